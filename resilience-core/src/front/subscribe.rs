@@ -1,0 +1,48 @@
+//! Listening to events.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::registry::Registry;
+use crate::registry::report::Listener;
+use crate::value::event::Event;
+use crate::value::name::Ref;
+
+/// Calls `listener` with every [`Event`] from now on.
+///
+/// It runs on the thread where the event happened, outside every lock, so keep it quick.
+/// A panic in it is caught and logged.
+///
+/// ```
+/// use resilience_core::{Event, subscribe};
+///
+/// subscribe(|event| {
+///     if let Event::BreakerTransition { breaker, to, .. } = event {
+///         println!("{breaker} is now {to}");
+///     }
+/// });
+/// ```
+pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
+    let (registry, listener): (_, Listener) = (Registry::current(), Arc::new(listener));
+    registry.listeners.add(Arc::clone(&listener));
+    Subscription { registry, listener }
+}
+
+/// The means to remove a listener. Dropping it leaves the listener in place.
+pub struct Subscription {
+    registry: Ref<Registry>,
+    listener: Listener,
+}
+
+impl Subscription {
+    /// Removes the listener. An event already being delivered may still reach it.
+    pub fn unsubscribe(self) {
+        self.registry.listeners.remove(&self.listener);
+    }
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,111 @@
+//! The futures that an annotated function awaits.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use pin_project_lite::pin_project;
+
+use crate::engine::call::Call;
+use crate::engine::judgement::{Failed, GiveUp};
+
+/// A `Result`, under any alias.
+#[diagnostic::on_unimplemented(
+    message = "#[resilient] needs a function that returns a `Result`, to tell a failure from a success",
+    label = "this is `{Self}`",
+    note = "change the return type to `Result<{Self}, YourError>`"
+)]
+pub trait Fallible: Sized {
+    /// `T`.
+    type Value;
+    /// `E`.
+    type Error;
+
+    /// The identity.
+    fn into_result(self) -> Result<Self::Value, Self::Error>;
+
+    /// The identity.
+    fn from_result(result: Result<Self::Value, Self::Error>) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Fallible for Result<T, E> {
+    type Value = T;
+    type Error = E;
+
+    #[inline]
+    fn into_result(self) -> Self {
+        self
+    }
+
+    #[inline]
+    fn from_result(result: Self) -> Self {
+        result
+    }
+}
+
+pin_project! {
+    /// One attempt, with the wait before it.
+    #[derive(Debug)]
+    pub struct Attempt<'a, F, S> {
+        call: &'a mut Call,
+        into_result: S,
+        #[pin]
+        body: Option<F>,
+    }
+}
+
+impl<F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future for Attempt<'_, F, S> {
+    type Output = Result<T, Failed<E>>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        Poll::Ready(match ready!(this.call.poll_attempt(cx, this.body, |_| {})) {
+            Ok(output) => (this.into_result)(output).map_err(Failed::Own),
+            Err(kind) => Err(Failed::Limit(kind)),
+        })
+    }
+}
+
+pin_project! {
+    /// A fallback, run inside the call's context.
+    #[derive(Debug)]
+    pub struct Fallback<'a, F> {
+        call: &'a mut Call,
+        #[pin]
+        fallback: F,
+    }
+}
+
+impl<F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'_, F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.call.poll_fallback(cx, this.fallback, Result::is_ok)
+    }
+}
+
+impl Call {
+    /// The next attempt.
+    #[inline]
+    pub fn attempt<F: Future, S>(&mut self, body: F, into_result: S) -> Attempt<'_, F, S> {
+        Attempt { into_result, call: self, body: Some(body) }
+    }
+
+    /// The fallback, after the call gave up.
+    pub fn fallback<F: Future>(&mut self, fallback: F) -> Fallback<'_, F> {
+        self.start_fallback();
+        Fallback { call: self, fallback }
+    }
+}
+
+/// Calls a `fallback`, giving its closure the types that it needs.
+pub async fn rescue<T, E>(
+    error: E,
+    why: GiveUp,
+    fallback: impl AsyncFnOnce(E, GiveUp) -> Result<T, E>,
+) -> Result<T, E> {
+    fallback(error, why).await
+}

@@ -1,0 +1,66 @@
+//! One attribute makes an async function survive transient failures without feeding a
+//! retry storm.
+//!
+//! ```
+//! use resilience_core::{Transient, resilient};
+//!
+//! #[derive(Debug, thiserror::Error, Transient)]
+//! enum PayError {
+//!     #[error("gateway unavailable")]
+//!     #[transient]
+//!     Unavailable,
+//!     #[error("card declined")]
+//!     Declined,
+//!     #[error(transparent)]
+//!     Resilience(#[from] resilience_core::Error),
+//! }
+//!
+//! #[resilient(retries = 3, backoff = "full_jitter", timeout = "500ms", breaker = "payments")]
+//! async fn charge(cents: u64) -> Result<u64, PayError> {
+//!     // Call the gateway here.
+//! #   Ok(cents)
+//! }
+//! ```
+//!
+//! - [`#[resilient]`](macro@resilient) lists the options.
+//! - [`#[derive(Transient)]`](macro@Transient) says which errors are worth a retry.
+//! - [`Config`] sets up named breakers, budgets, bulkheads and policies.
+//! - [`attempt`] gives a body its attempt number, its time left and an idempotency key.
+//! - [`subscribe`] delivers [`Event`]s, which are also logged through `tracing`.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+// The layers, from the bottom. Each imports only from those before it.
+mod value;
+
+mod mechanism;
+
+mod registry;
+
+mod engine;
+
+mod front;
+
+#[doc(hidden)]
+#[path = "glue/mod.rs"]
+pub mod __private;
+
+pub use resilience_macros::{Transient, resilient};
+
+pub use crate::engine::attempt;
+pub use crate::engine::judgement::{GiveUp, Retry};
+pub use crate::front::breaker::Breaker;
+pub use crate::front::config::Config;
+pub use crate::front::config::error::ConfigError;
+pub use crate::front::policy::Policy;
+pub use crate::front::policy::run::Run;
+pub use crate::front::subscribe::{Subscription, subscribe};
+#[cfg(feature = "test-util")]
+pub use crate::front::test_util;
+pub use crate::value::backoff::Backoff;
+pub use crate::value::error::{Error, ErrorKind};
+pub use crate::value::event::{BreakerState, Event, GiveUpReason, TransitionCause};
+pub use crate::value::limits::{BreakerConfig, BudgetConfig, BulkheadConfig};
+pub use crate::value::name::Name;
+pub use crate::value::transient::{Outcome, Transient};

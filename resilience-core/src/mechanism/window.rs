@@ -1,0 +1,161 @@
+//! The sliding window of outcomes behind a breaker's rates.
+
+use std::collections::VecDeque;
+
+use crate::value::limits::Extent;
+use crate::value::time::{Span, Time};
+
+/// The slices of a time window, which bound its memory.
+const SLICES: u64 = 20;
+
+/// One counted attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sample {
+    Good,
+    Slow,
+    Failed,
+    FailedSlowly,
+}
+
+impl Sample {
+    pub(crate) fn new(failed: bool, slow: bool) -> Self {
+        match (failed, slow) {
+            (false, false) => Self::Good,
+            (false, true) => Self::Slow,
+            (true, false) => Self::Failed,
+            (true, true) => Self::FailedSlowly,
+        }
+    }
+
+    pub(crate) fn failed(self) -> bool {
+        matches!(self, Self::Failed | Self::FailedSlowly)
+    }
+
+    fn slow(self) -> bool {
+        matches!(self, Self::Slow | Self::FailedSlowly)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub(crate) calls: u64,
+    pub(crate) failed: u64,
+    pub(crate) slow: u64,
+}
+
+impl Tally {
+    fn of(sample: Sample, count: u64) -> Self {
+        Self {
+            calls: count,
+            failed: count * u64::from(sample.failed()),
+            slow: count * u64::from(sample.slow()),
+        }
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.failed += other.failed;
+        self.slow += other.slow;
+    }
+
+    fn remove(&mut self, other: Self) {
+        self.calls -= other.calls;
+        self.failed -= other.failed;
+        self.slow -= other.slow;
+    }
+
+    pub(crate) fn failure_rate(self) -> f64 {
+        self.failed as f64 / self.calls.max(1) as f64
+    }
+
+    pub(crate) fn slow_rate(self) -> f64 {
+        self.slow as f64 / self.calls.max(1) as f64
+    }
+}
+
+#[derive(Debug)]
+enum Entries {
+    Attempts(u32, VecDeque<Sample>),
+    Slices(Span, VecDeque<(Time, Tally)>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Window {
+    entries: Entries,
+    total: Tally,
+}
+
+impl Window {
+    pub(crate) fn new(extent: Extent) -> Self {
+        let entries = match extent {
+            Extent::Attempts(size) => Entries::Attempts(size, VecDeque::new()),
+            Extent::Time(length) => Entries::Slices(length, VecDeque::new()),
+        };
+        Self { entries, total: Tally::default() }
+    }
+
+    pub(crate) fn total(&self) -> Tally {
+        self.total
+    }
+
+    pub(crate) fn push(&mut self, sample: Sample, now: Time) {
+        let current = self.slice_end().is_some_and(|end| now < end);
+        if let (Entries::Slices(_, slices), false) = (&mut self.entries, current) {
+            slices.push_back((now, Tally::default()));
+        }
+        self.append(sample, 1);
+        self.expire(now);
+    }
+
+    /// Adds outcomes to the newest end. In a time window they join the newest slice.
+    pub(crate) fn append(&mut self, sample: Sample, count: u32) {
+        let added = Tally::of(sample, count.into());
+        match &mut self.entries {
+            Entries::Attempts(_, samples) => {
+                samples.extend(std::iter::repeat_n(sample, count as usize));
+            }
+            Entries::Slices(_, slices) => match slices.back_mut() {
+                Some((_, newest)) => newest.add(added),
+                None => return,
+            },
+        }
+        self.total.add(added);
+    }
+
+    /// Forgets what has slid out.
+    pub(crate) fn expire(&mut self, now: Time) {
+        match &mut self.entries {
+            Entries::Attempts(size, samples) => {
+                let excess = samples.len().saturating_sub(*size as usize);
+                for sample in samples.drain(..excess) {
+                    self.total.remove(Tally::of(sample, 1));
+                }
+            }
+            Entries::Slices(length, slices) => {
+                let old = slices.partition_point(|(start, _)| *start + *length <= now);
+                for (_, tally) in slices.drain(..old) {
+                    self.total.remove(tally);
+                }
+            }
+        }
+    }
+
+    /// When the newest slice of a time window stops taking outcomes.
+    pub(crate) fn slice_end(&self) -> Option<Time> {
+        let Entries::Slices(length, slices) = &self.entries else {
+            return None;
+        };
+        let width = length.divided_by(SLICES).max(Span::from_nanos(1));
+        slices.back().map(|(start, _)| *start + width)
+    }
+
+    /// Keeps the newest outcomes that fit, unless the kind of window changes.
+    pub(crate) fn resize(&mut self, extent: Extent, now: Time) {
+        match (&mut self.entries, extent) {
+            (Entries::Attempts(size, _), Extent::Attempts(new)) => *size = new,
+            (Entries::Slices(length, _), Extent::Time(new)) => *length = new,
+            _ => *self = Self::new(extent),
+        }
+        self.expire(now);
+    }
+}

@@ -1,0 +1,71 @@
+//! One kind of named thing, made on first use and never removed.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Once;
+
+use crate::mechanism::sync::{Mutex, lock};
+use crate::value::name::{Name, Ref};
+
+/// The most names of one kind.
+pub(crate) const MAX_NAMES: usize = 100_000;
+
+#[derive(Debug)]
+pub(crate) struct Table<T: 'static> {
+    permanent: bool,
+    entries: Mutex<HashMap<Name, Ref<T>>>,
+    configured: Mutex<HashSet<Name>>,
+    overflowed: Once,
+}
+
+impl<T> Table<T> {
+    pub(crate) fn new(permanent: bool) -> Self {
+        Self {
+            permanent,
+            entries: Mutex::default(),
+            configured: Mutex::default(),
+            overflowed: Once::new(),
+        }
+    }
+
+    /// Past [`MAX_NAMES`], a new name gets a value that works but is not shared.
+    pub(crate) fn get(&self, name: &str, make: impl FnOnce(Name) -> T) -> Ref<T> {
+        let mut entries = lock(&self.entries);
+        if let Some(entry) = entries.get(name) {
+            return entry.clone();
+        }
+        if entries.len() >= MAX_NAMES {
+            drop(entries);
+            self.overflowed.call_once(|| {
+                tracing::warn!(
+                    target: "resilience",
+                    "more than {MAX_NAMES} names of one kind: further ones are neither shared nor \
+                     configurable; for names that come from input, use one name and `per`"
+                );
+            });
+            return Ref::counted(make(Name::new(name)));
+        }
+        let (name, entry) = if self.permanent {
+            let name = Name::fixed(name.to_owned().leak());
+            (name.clone(), Ref::Static(Box::leak(Box::new(make(name)))))
+        } else {
+            let name = Name::new(name);
+            (name.clone(), Ref::counted(make(name)))
+        };
+        entries.insert(name, entry.clone());
+        entry
+    }
+
+    /// Whether all of `names` could be entered.
+    pub(crate) fn has_room_for<'a>(&self, names: impl Iterator<Item = &'a str>) -> bool {
+        let entries = lock(&self.entries);
+        entries.len() + names.filter(|name| !entries.contains_key(*name)).count() <= MAX_NAMES
+    }
+
+    pub(crate) fn mark_configured(&self, name: &Name) {
+        lock(&self.configured).insert(name.clone());
+    }
+
+    pub(crate) fn is_configured(&self, name: &str) -> bool {
+        lock(&self.configured).contains(name)
+    }
+}

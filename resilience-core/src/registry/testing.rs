@@ -1,0 +1,57 @@
+//! A registry for one test's thread, and the controls that a test has over it.
+
+use std::cell::RefCell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
+use super::Registry;
+use crate::mechanism::sync::{Mutex, lock};
+use crate::value::name::Ref;
+
+thread_local! {
+    /// The last one is in force.
+    static ISOLATED: RefCell<Vec<Ref<Registry>>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn isolated() -> Option<Ref<Registry>> {
+    ISOLATED.try_with(|stack| stack.borrow().last().cloned()).ok()?
+}
+
+pub(crate) fn enter() -> Ref<Registry> {
+    let registry = Ref::counted(Registry::new(false));
+    ISOLATED.with_borrow_mut(|stack| stack.push(registry.clone()));
+    registry
+}
+
+pub(crate) fn leave(registry: &Ref<Registry>) {
+    let address = registry.address();
+    let _ =
+        ISOLATED.try_with(|stack| stack.borrow_mut().retain(|other| other.address() != address));
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Controls {
+    seeded: Mutex<Option<SmallRng>>,
+    no_delays: AtomicBool,
+}
+
+impl Controls {
+    pub(crate) fn seed(&self, seed: u64) {
+        *lock(&self.seeded) = Some(SmallRng::seed_from_u64(seed));
+    }
+
+    pub(super) fn random(&self) -> Option<f64> {
+        lock(&self.seeded).as_mut().map(RngExt::random)
+    }
+
+    pub(crate) fn skip_delays(&self) {
+        self.no_delays.store(true, Relaxed);
+    }
+
+    pub(super) fn skips_delays(&self) -> bool {
+        self.no_delays.load(Relaxed)
+    }
+}

@@ -1,0 +1,135 @@
+//! The code that keeps the arguments from one attempt to the next.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+
+use crate::attribute::arguments::{Argument, Holding};
+use crate::attribute::function::Function;
+use crate::attribute::options::Options;
+use crate::attribute::usage::{Usage, usage};
+use crate::runtime::{Runtime, generated, local};
+
+/// What an async block starts with, so that it captures each argument uniquely. Code that
+/// only reads would capture by `&`, and the future would need `Sync` to be `Send`.
+#[derive(Default)]
+pub(super) struct Captures {
+    /// Never runs. It decides how a variable is captured, yet needs no `mut` on it.
+    pub(super) dead: TokenStream,
+    pub(super) live: TokenStream,
+}
+
+impl Captures {
+    /// `last_use` says which arguments nothing needs after `code`.
+    pub(super) fn of(
+        arguments: &[Argument],
+        code: &TokenStream,
+        last_use: impl Fn(&Argument) -> bool,
+    ) -> Self {
+        let mut captures = Self::default();
+        for argument in
+            arguments.iter().filter(|argument| usage(code, &argument.name) != Usage::Unused)
+        {
+            let Argument { name, cfgs, .. } = argument;
+            let (list, statement) = match argument.holding {
+                Holding::Shared => continue,
+                _ if last_use(argument) => (&mut captures.dead, quote!(let _ = { #name };)),
+                Holding::Owned => (&mut captures.dead, quote!(let _ = &mut #name;)),
+                Holding::Unique if argument.is_self() || argument.declared_mut => {
+                    (&mut captures.dead, quote!(let _ = &mut *#name;))
+                }
+                // A fresh borrow, which the body may pass on by value.
+                Holding::Unique => (
+                    &mut captures.live,
+                    quote!(#[allow(unused_variables)] let #name = &mut *#name;),
+                ),
+            };
+            list.extend(quote!(#(#cfgs)* #statement));
+        }
+        captures
+    }
+}
+
+/// The statements for each point of the loop.
+///
+/// An argument that is not `mut` rests in a hidden slot between attempts, and is bound anew
+/// for each. So the body still cannot change it, as it could if the binding were made `mut`.
+#[derive(Default)]
+pub(super) struct Keeping {
+    pub(super) before_loop: TokenStream,
+    pub(super) before_attempt: TokenStream,
+    pub(super) captures: Captures,
+    pub(super) restore: TokenStream,
+    /// After the hooks, before the loop turns or breaks.
+    pub(super) stow: TokenStream,
+    pub(super) after_loop: TokenStream,
+    pub(super) assigns_self: bool,
+}
+
+impl Keeping {
+    pub(super) fn new(function: &Function, options: &Options, hooks: &TokenStream) -> Self {
+        let (body, single) = (function.body.to_token_stream(), options.single_attempt());
+        let last_use =
+            |argument: &Argument| single && usage(hooks, &argument.name) == Usage::Unused;
+        let mut keeping = Self {
+            captures: Captures::of(&function.arguments, &body, last_use),
+            ..Self::default()
+        };
+        for (index, argument) in function.arguments.iter().enumerate().filter(|_| !single) {
+            match usage(&body, &argument.name) {
+                Usage::Unused => {}
+                _ if argument.declared_mut => {
+                    keeping.insist_on_clone(index, argument, &options.runtime)
+                }
+                Usage::MayConsume if argument.holding == Holding::Owned => {
+                    keeping.clone_if_possible(index, argument, &options.runtime);
+                }
+                _ => {}
+            }
+        }
+        keeping
+    }
+
+    fn insist_on_clone(&mut self, index: usize, argument: &Argument, runtime: &Runtime) {
+        let (Argument { name, cfgs, .. }, spare) = (argument, local(&format!("spare{index}")));
+        let glue = runtime.glue_at(name.span());
+        let clone = quote_spanned!(generated(name.span())=> #glue::restorable(&#name));
+        self.before_attempt.extend(quote!(#(#cfgs)* let #spare = #clone;));
+        self.restore.extend(quote!(#(#cfgs)* { #name = #spare; }));
+    }
+
+    fn clone_if_possible(&mut self, index: usize, argument: &Argument, runtime: &Runtime) {
+        let (Argument { name, cfgs, .. }, glue) = (argument, runtime.glue());
+        let [spare, slot, clone] =
+            ["spare", "slot", "clone"].map(|role| local(&format!("{role}{index}")));
+        let cfgs = quote!(#(#cfgs)*);
+        if argument.is_self() {
+            self.assigns_self = true;
+            self.restore.extend(quote! {
+                match #spare.take() {
+                    #glue::Some(#clone) => #name = #clone,
+                    #glue::None => #spare.lent(),
+                }
+            });
+        } else {
+            self.before_loop.extend(quote!(#cfgs let mut #slot = #name;));
+            self.before_attempt.extend(quote!(#cfgs let #name = #slot;));
+            self.restore.extend(quote! {
+                #cfgs
+                #[allow(unreachable_code)]
+                let #name = match #spare.take() {
+                    #glue::Some(#clone) => #clone,
+                    #glue::None => { #spare.lent(); #name }
+                };
+            });
+            self.stow.extend(quote!(#cfgs { #slot = #name; }));
+            self.after_loop.extend(quote!(#cfgs #[allow(unused_variables)] let #name = #slot;));
+        }
+        self.before_attempt.extend(quote! {
+            #cfgs
+            let mut #spare = {
+                use #glue::{Cloned as _, Lent as _};
+                (&#glue::Probe::of(&#name)).__spare(&#name)
+            };
+        });
+    }
+}

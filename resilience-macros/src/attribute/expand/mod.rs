@@ -1,0 +1,218 @@
+//! Writes the retry loop, inline around `async { body }`. A closure in its place could not
+//! lend `&mut self` or a borrowed argument to each attempt.
+
+mod keep;
+mod site;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, FnArg, ReturnType};
+
+use self::keep::Keeping;
+use super::function::Function;
+use super::options::{Kind, Options};
+use crate::runtime::{generated, local};
+use crate::tokens::bare_expr;
+
+pub(super) fn function(mut function: Function, options: &Options) -> TokenStream {
+    let hooks = options.settings.iter().filter(|setting| matches!(setting.kind, Kind::Hook(_)));
+    let hooks = hooks.map(|hook| hook.expr.to_token_stream()).collect();
+    let keeping = Keeping::new(&function, options, &hooks);
+    let code = Expansion { function: &function, options, keeping: &keeping }.code();
+    if let Some(FnArg::Receiver(receiver)) = function.signature.inputs.first_mut()
+        && keeping.assigns_self
+    {
+        receiver.mutability.get_or_insert_default();
+    }
+    function.with_body(code)
+}
+
+struct Expansion<'a> {
+    function: &'a Function,
+    options: &'a Options,
+    keeping: &'a Keeping,
+}
+
+impl Expansion<'_> {
+    fn code(&self) -> TokenStream {
+        let glue = self.options.runtime.glue();
+        let [call, failed, error, next, why] =
+            ["call", "failed", "error", "next", "why"].map(local);
+        let Keeping { before_loop, before_attempt, stow, after_loop, .. } = self.keeping;
+        let setup = site::setup(self.options);
+        let attempt = self.attempt();
+        let (classify, convert) = (self.classifier(), self.converter());
+        let retry = self.retry();
+        let give_up = self.exit(quote!(#glue::Err(#error)));
+        let turn = quote! {
+            #before_attempt
+            #attempt
+            let (#error, #next) = #call.judge(#failed, #classify, #convert);
+            #retry
+        };
+        let rest = match self.fallback() {
+            None => quote!(loop { #turn #give_up }),
+            Some(fallback) => quote! {
+                let (#error, #why) = loop {
+                    #turn
+                    if let #glue::Next::GiveUp(#why) = #next {
+                        #stow
+                        break (#error, #why);
+                    }
+                    #give_up
+                };
+                #after_loop
+                #call.fallback(#fallback).await
+            },
+        };
+        quote!(#setup #before_loop #rest)
+    }
+
+    /// Going through the trait makes a return type that is no `Result` one error.
+    fn fallible(&self) -> TokenStream {
+        let (glue, output) = (self.options.runtime.glue(), &self.function.output);
+        quote!(<#output as #glue::Fallible>)
+    }
+
+    fn exit(&self, result: TokenStream) -> TokenStream {
+        let fallible = self.fallible();
+        quote!(return #fallible::from_result(#result);)
+    }
+
+    /// An async block of the function's own type, so that `?`, `return` and coercions in
+    /// `code` work as they would without the attribute.
+    fn block(&self, code: &TokenStream, captures: &keep::Captures, span: Span) -> TokenStream {
+        let (glue, output, result) =
+            (self.options.runtime.glue(), &self.function.output, local("result"));
+        let keep::Captures { dead, live } = captures;
+        let statements = quote! {
+            #[allow(unreachable_code)]
+            if false {
+                return #glue::never::<#output>();
+                #dead
+            }
+            #live
+            let #result: #output = #code;
+            #[allow(unreachable_code)]
+            #result
+        };
+        quote_spanned!(generated(span)=> async { #statements })
+    }
+
+    /// Runs one attempt. Execution goes on only after a failure, with the arguments restored.
+    fn attempt(&self) -> TokenStream {
+        let glue = self.options.runtime.glue();
+        let [call, failed, value, attempted] = ["call", "failed", "value", "attempted"].map(local);
+        let Keeping { captures, restore, stow, .. } = self.keeping;
+        let body = &self.function.body;
+        let (body, fallible) =
+            (self.block(&body.to_token_stream(), captures, body.span()), self.fallible());
+        let attempt = quote!(#call.attempt(#body, #fallible::into_result).await);
+        let exit = self.exit(quote!(#glue::Ok(#value)));
+        let Some(ask) = self.hook("retry_ok_if", "ask", quote!(&#value)) else {
+            return quote! {
+                let #failed = match #attempt {
+                    #glue::Ok(#value) => { #call.succeed(); #exit }
+                    #glue::Err(#failed) => #failed,
+                };
+                #restore
+            };
+        };
+        let again = (!self.options.single_attempt()).then(|| quote!(#stow continue;));
+        quote! {
+            let #attempted = #attempt;
+            #restore
+            let #failed = match #attempted {
+                #glue::Ok(#value) => {
+                    if !#call.hook(|| #ask) { #call.succeed(); } else if #call.retries_value() { #again }
+                    #exit
+                }
+                #glue::Err(#failed) => #failed,
+            };
+        }
+    }
+
+    /// Calls a hook where it is needed, so that it borrows `self` and the arguments only there.
+    fn hook(&self, key: &str, caller: &str, arguments: TokenStream) -> Option<TokenStream> {
+        let hook = &self.options.get(key)?.expr;
+        let (glue, span) = (self.options.runtime.glue_at(hook.span()), generated(hook.span()));
+        let caller = proc_macro2::Ident::new(caller, span);
+        Some(quote_spanned!(span=> #glue::#caller(#arguments, #hook)))
+    }
+
+    fn classifier(&self) -> TokenStream {
+        let (glue, error) = (self.options.runtime.glue(), local("error"));
+        let Some(ask) = self.hook("retry_if", "ask", quote!(#error)) else {
+            let place = error_type_span(&self.function.output);
+            let glue = self.options.runtime.glue_at(place);
+            return quote_spanned!(generated(place)=> #glue::Verdict::of);
+        };
+        quote! {
+            |#error| {
+                use #glue::{Hinted as _, Unhinted as _};
+                (&#glue::Probe::of(#error)).__hints(#error).overruled(#ask)
+            }
+        }
+    }
+
+    fn converter(&self) -> TokenStream {
+        let (glue, error) = (self.options.runtime.glue(), local("error"));
+        if let Some(convert) = self.hook("into_error", "convert", quote!(#error)) {
+            return quote!(|#error| #convert);
+        }
+        let Some(place) = self.options.first_limit().map(|limit| limit.key.span()) else {
+            return quote!(#glue::no_limits);
+        };
+        let glue = self.options.runtime.glue_at(place);
+        quote_spanned!(generated(place)=> #glue::from_limit)
+    }
+
+    fn retry(&self) -> Option<TokenStream> {
+        let (glue, stow) = (self.options.runtime.glue(), &self.keeping.stow);
+        let [call, error, next, retry] = ["call", "error", "next", "retry"].map(local);
+        let notify = self.hook("on_retry", "notify", quote!(&#error, &#retry));
+        let notify = notify.map(|notify| quote!(#call.hook(|| #notify);));
+        (!self.options.single_attempt())
+            .then(|| quote!(if let #glue::Next::Retry(#retry) = #next { #notify #stow continue; }))
+    }
+
+    /// An async closure is written out in place. As a value it would capture by shared
+    /// reference, and make the future need `Sync`.
+    fn fallback(&self) -> Option<TokenStream> {
+        let fallback = &self.options.get("fallback")?.expr;
+        let [error, why, result] = ["error", "why", "result"].map(local);
+        let (bind, code) = match bare_expr(fallback) {
+            Expr::Closure(closure) if closure.asyncness.is_some() && closure.inputs.len() == 2 => {
+                let (first, second, body) = (&closure.inputs[0], &closure.inputs[1], &closure.body);
+                let code = match &closure.output {
+                    ReturnType::Default => body.to_token_stream(),
+                    ReturnType::Type(_, output) => {
+                        quote!({ let #result: #output = #body; #result })
+                    }
+                };
+                // The braces move the error in, even where the pattern is `_`.
+                (quote!(let #first = { #error }; let #second = #why;), code)
+            }
+            _ => {
+                let rescue = self.hook("fallback", "rescue", quote!(#error, #why));
+                (TokenStream::new(), quote!(#rescue.await))
+            }
+        };
+        let mut captures = keep::Captures::of(&self.function.arguments, &code, |_| false);
+        captures.live.extend(bind);
+        Some(self.block(&code, &captures, fallback.span()))
+    }
+}
+
+/// The `E` of `Result<T, E>` where it is written out, or else the whole type.
+fn error_type_span(output: &syn::Type) -> Span {
+    if let syn::Type::Path(path) = output
+        && let Some(syn::PathArguments::AngleBracketed(generics)) =
+            path.path.segments.last().map(|last| &last.arguments)
+        && generics.args.len() == 2
+    {
+        return generics.args[1].span();
+    }
+    output.span()
+}

@@ -1,0 +1,107 @@
+//! Takes the annotated function apart, and puts it together again. The body stays opaque
+//! tokens, so that one that is half typed still expands.
+
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::quote;
+use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, ReturnType, Signature, Type, Visibility, parse_quote};
+
+use super::arguments::{self, Argument};
+use super::validate::NEEDS_RESULT;
+use super::wrappers::{self, Place};
+use crate::errors::fail;
+use crate::tokens::{as_block, refill};
+
+pub(super) struct Function {
+    attributes: Vec<Attribute>,
+    visibility: Visibility,
+    pub(super) signature: Signature,
+    inner_attributes: Vec<Attribute>,
+    /// The function's own block, in which other macros may have wrapped the body.
+    block: Group,
+    place: Place,
+    /// What the user wrote.
+    pub(super) body: Group,
+    /// The body's type, with `_` for each `impl Trait`.
+    pub(super) output: Type,
+    pub(super) arguments: Vec<Argument>,
+    pub(super) renamed_self: Option<Ident>,
+}
+
+impl Function {
+    pub(super) fn parse(item: TokenStream) -> syn::Result<Self> {
+        let Ok((attributes, visibility, signature, last)) = outline.parse2(item) else {
+            let message = "#[resilient] goes on an `async fn`; move it to the function to retry";
+            return Err(syn::Error::new(proc_macro2::Span::call_site(), message));
+        };
+        let Some(block) = as_block(&last) else {
+            return fail(
+                last,
+                "#[resilient] needs a body to retry; put it on each implementation of this method",
+            );
+        };
+        let (inner_attributes, statements) = split_inner_attributes.parse2(block.stream())?;
+        let block = refill(&block, statements);
+
+        let (place, mut output, declarations) = if signature.asyncness.is_some() {
+            let ReturnType::Type(_, output) = &signature.output else {
+                return fail(&signature.ident, NEEDS_RESULT);
+            };
+            (wrappers::under_instrument(&block, Place::default()), (**output).clone(), None)
+        } else if let Some(found) = wrappers::under_async_trait(&block) {
+            let Some(output) = found.output else {
+                return fail(&signature.ident, NEEDS_RESULT);
+            };
+            (found.place, output, Some(found.declarations))
+        } else {
+            return fail(
+                signature.fn_token,
+                "#[resilient] needs an async function; write `async fn`",
+            );
+        };
+        InferImplTrait.visit_type_mut(&mut output);
+        let (arguments, renamed_self) = arguments::collect(&signature, declarations);
+        Ok(Self {
+            attributes,
+            visibility,
+            signature,
+            inner_attributes,
+            body: place.get(&block),
+            block,
+            place,
+            output,
+            arguments,
+            renamed_self,
+        })
+    }
+
+    /// The function, with `code` where the user's body was.
+    pub(super) fn with_body(self, code: TokenStream) -> TokenStream {
+        let Self { attributes, visibility, signature, inner_attributes, .. } = &self;
+        let statements = self.place.replace(&self.block, code).stream();
+        let block = refill(&self.block, quote!(#(#inner_attributes)* #statements));
+        quote!(#(#attributes)* #visibility #signature #block)
+    }
+}
+
+fn outline(
+    input: ParseStream<'_>,
+) -> syn::Result<(Vec<Attribute>, Visibility, Signature, TokenTree)> {
+    Ok((Attribute::parse_outer(input)?, input.parse()?, input.parse()?, input.parse()?))
+}
+
+fn split_inner_attributes(input: ParseStream<'_>) -> syn::Result<(Vec<Attribute>, TokenStream)> {
+    Ok((Attribute::parse_inner(input)?, input.parse()?))
+}
+
+struct InferImplTrait;
+
+impl VisitMut for InferImplTrait {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => *ty = parse_quote!(_),
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+}

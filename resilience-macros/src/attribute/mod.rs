@@ -1,0 +1,35 @@
+//! `#[resilient]`.
+
+mod arguments;
+mod expand;
+mod function;
+mod literal;
+mod options;
+mod usage;
+mod validate;
+mod wrappers;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use self::function::Function;
+use self::options::Options;
+use crate::errors::Errors;
+
+pub(crate) fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    // After a mistake the function is still emitted, so that its callers and the editor go on working.
+    try_expand(options, item.clone()).unwrap_or_else(|error| {
+        let error = error.into_compile_error();
+        quote!(#item #error)
+    })
+}
+
+fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let mut errors = Errors::default();
+    let function = Function::parse(item)?;
+    let options = Options::parse(options, function.renamed_self.as_ref())?;
+    validate::options(&options, &mut errors);
+    validate::output(&function.output, &mut errors);
+    errors.finish()?;
+    Ok(expand::function(function, &options))
+}

@@ -1,0 +1,223 @@
+//! Parses the attribute's options, each by itself.
+
+use std::time::Duration;
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Expr, Lit, Token, UnOp};
+
+use super::literal;
+use crate::errors::{Errors, fail, unknown};
+use crate::runtime::Runtime;
+use crate::tokens::{bare_expr, is_punct, refill};
+
+/// What an option accepts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Retries,
+    Backoff,
+    Delay,
+    Timeout,
+    Flag,
+    /// A name, or an expression giving a handle.
+    Handle,
+    Budget,
+    Name,
+    Key,
+    /// A closure of this shape.
+    Hook(&'static str),
+    Crate,
+}
+
+const OPTIONS: [(&str, Kind); 21] = [
+    ("retries", Kind::Retries),
+    ("backoff", Kind::Backoff),
+    ("base_delay", Kind::Delay),
+    ("max_delay", Kind::Delay),
+    ("timeout", Kind::Timeout),
+    ("total_timeout", Kind::Timeout),
+    ("max_retry_after", Kind::Delay),
+    ("breaker", Kind::Handle),
+    ("per", Kind::Key),
+    ("budget", Kind::Budget),
+    ("bulkhead", Kind::Name),
+    ("idempotent", Kind::Flag),
+    ("retry_nested", Kind::Flag),
+    ("retry_if", Kind::Hook("|error| true")),
+    ("retry_ok_if", Kind::Hook("|value| true")),
+    ("on_retry", Kind::Hook("|error, retry| ()")),
+    ("fallback", Kind::Hook("async |error, why| Err(error)")),
+    ("into_error", Kind::Hook("|error| MyError::new(error)")),
+    ("policy", Kind::Handle),
+    ("name", Kind::Name),
+    ("crate", Kind::Crate),
+];
+
+pub(super) enum Value {
+    Count(u32),
+    Backoff(Ident),
+    Duration(Duration),
+    Flag(bool),
+    Name(String),
+    /// Known only at run time: see [`Setting::expr`].
+    Expression,
+}
+
+pub(super) struct Setting {
+    pub(super) key: Ident,
+    pub(super) kind: Kind,
+    pub(super) expr: Expr,
+    pub(super) value: Value,
+}
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) settings: Vec<Setting>,
+    pub(super) runtime: Runtime,
+}
+
+impl Options {
+    /// `#[async_trait]` renames `self` in the body, so the options must follow.
+    pub(super) fn parse(tokens: TokenStream, renamed_self: Option<&Ident>) -> syn::Result<Self> {
+        let tokens = match renamed_self {
+            Some(name) => rename_self(tokens, name),
+            None => tokens,
+        };
+        let (mut options, mut errors, mut seen) = (Self::default(), Errors::default(), Vec::new());
+        for (key, expr) in pairs.parse2(tokens)? {
+            let name = key.to_string();
+            let Some(&(_, kind)) = OPTIONS.iter().find(|(known, _)| *known == name) else {
+                errors.at(&key, unknown("option", &name, &OPTIONS.map(|(known, _)| known)));
+                continue;
+            };
+            if seen.contains(&name) {
+                errors.at(&key, format!("`{key}` is given twice; keep one"));
+                continue;
+            }
+            seen.push(name);
+            match expr {
+                None if kind == Kind::Flag => {
+                    errors.at(&key, format!("write `{key} = true` or `{key} = false`"))
+                }
+                None => errors.at(&key, format!("`{key}` needs a value: write `{key} = ...`")),
+                Some(expr) if kind == Kind::Crate => {
+                    options.runtime =
+                        errors.keep(Runtime::parse(bare_expr(&expr))).unwrap_or_default();
+                }
+                Some(expr) => {
+                    let value = errors.keep(value(&key, kind, bare_expr(&expr)));
+                    options.settings.extend(value.map(|value| Setting { key, kind, expr, value }));
+                }
+            }
+        }
+        errors.finish().map(|()| options)
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Setting> {
+        self.settings.iter().find(|setting| setting.key == key)
+    }
+
+    pub(super) fn value(&self, key: &str) -> Option<&Value> {
+        self.get(key).map(|setting| &setting.value)
+    }
+
+    /// No second attempt is possible, whatever happens at run time.
+    pub(super) fn single_attempt(&self) -> bool {
+        matches!(self.value("retries"), Some(Value::Count(0))) && self.get("policy").is_none()
+    }
+
+    /// The first option through which the library can end or refuse an attempt.
+    pub(super) fn first_limit(&self) -> Option<&Setting> {
+        let limits = ["timeout", "total_timeout", "breaker", "bulkhead", "policy"];
+        self.settings.iter().find(|setting| limits.iter().any(|limit| setting.key == limit))
+    }
+}
+
+fn pairs(input: ParseStream<'_>) -> syn::Result<Vec<(Ident, Option<Expr>)>> {
+    let mut pairs = Vec::new();
+    while !input.is_empty() {
+        let expected = |what| {
+            input.error(format!("expected {what}, as in `retries = 3, timeout = \"500ms\"`"))
+        };
+        if !input.peek(Ident::peek_any) {
+            return Err(expected("the name of an option"));
+        }
+        let key = Ident::parse_any(input)?;
+        let value = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
+        if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+            return Err(expected(if value.is_some() { "`,`" } else { "`=`" }));
+        }
+        pairs.push((key, value));
+    }
+    Ok(pairs)
+}
+
+fn value(key: &Ident, kind: Kind, expr: &Expr) -> syn::Result<Value> {
+    let word = expr.to_token_stream().to_string();
+    match expr {
+        Expr::Lit(literal) => literal_value(key, kind, &literal.lit),
+        Expr::Unary(negated)
+            if matches!((&negated.op, &*negated.expr), (UnOp::Neg(_), Expr::Lit(_))) =>
+        {
+            fail(expr, format!("`{key}` cannot be negative; remove the minus sign"))
+        }
+        _ if kind == Kind::Backoff && literal::is_backoff(&word)
+            || kind == Kind::Retries && word == "unlimited" =>
+        {
+            fail(expr, format!("put it in quotes: `{key} = \"{word}\"`"))
+        }
+        _ if kind == Kind::Name => {
+            fail(expr, format!("`{key}` needs a name in quotes, such as `{key} = \"payments\"`"))
+        }
+        _ => Ok(Value::Expression),
+    }
+}
+
+fn literal_value(key: &Ident, kind: Kind, literal: &Lit) -> syn::Result<Value> {
+    Ok(match (kind, literal) {
+        (Kind::Retries, _) => Value::Count(literal::retries(literal)?),
+        (Kind::Backoff, _) => Value::Backoff(literal::backoff(literal)?),
+        (Kind::Delay, _) => Value::Duration(literal::duration(key, literal)?),
+        (Kind::Timeout, _) => match literal::duration(key, literal)? {
+            Duration::ZERO => {
+                return fail(
+                    literal,
+                    format!("a `{key}` of zero leaves no time; for no limit, remove the option"),
+                );
+            }
+            limit => Value::Duration(limit),
+        },
+        (Kind::Flag, _) | (Kind::Budget, Lit::Bool(_)) => Value::Flag(literal::flag(key, literal)?),
+        (Kind::Handle | Kind::Budget | Kind::Name | Kind::Crate, _) => {
+            Value::Name(literal::name(key, literal)?)
+        }
+        (Kind::Key, _) => {
+            return fail(
+                literal,
+                "`per` needs an expression that differs between calls, such as `per = host`, without quotes",
+            );
+        }
+        (Kind::Hook(shape), _) => {
+            return fail(
+                literal,
+                format!("`{key}` needs a closure or a function, such as `{key} = {shape}`"),
+            );
+        }
+    })
+}
+
+fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
+    let mut tokens = tokens.into_iter().peekable();
+    let renamed = std::iter::from_fn(|| {
+        Some(match tokens.next()? {
+            TokenTree::Ident(ident) if ident == "self" && !is_punct(tokens.peek(), ':') => {
+                Ident::new(&name.to_string(), name.span().located_at(ident.span())).into()
+            }
+            TokenTree::Group(group) => refill(&group, rename_self(group.stream(), name)).into(),
+            other => other,
+        })
+    });
+    renamed.collect()
+}

@@ -1,0 +1,76 @@
+//! Mistakes that involve more than one token.
+
+use std::time::Duration;
+
+use syn::Type;
+
+use super::options::{Options, Value};
+use crate::errors::Errors;
+use crate::tokens::bare_type;
+
+const DEFAULT_BASE_DELAY: Duration = Duration::from_millis(100);
+
+pub(super) fn options(options: &Options, errors: &mut Errors) {
+    delays(options, errors);
+    let has = |key| options.get(key).is_some();
+    let mut refuse = |key, applies: bool, message: &str| {
+        if let Some(setting) = options.get(key).filter(|_| applies) {
+            errors.at(&setting.key, message);
+        }
+    };
+    let named_budget = matches!(options.value("budget"), Some(Value::Name(_)));
+    refuse(
+        "per",
+        !(has("breaker") || has("policy") || named_budget),
+        "`per` has nothing to key; add `breaker = \"name\"` or `budget = \"name\"`, or remove it",
+    );
+    refuse(
+        "on_retry",
+        options.single_attempt(),
+        "`on_retry` can never run with `retries = 0`; allow a retry, or remove it",
+    );
+    refuse(
+        "retry_ok_if",
+        options.single_attempt() && !has("breaker"),
+        "`retry_ok_if` does nothing with `retries = 0` and no breaker; allow a retry, or remove it",
+    );
+    refuse(
+        "into_error",
+        options.first_limit().is_none(),
+        "`into_error` can never run without `timeout`, `total_timeout`, `breaker`, `bulkhead` or `policy`; remove it",
+    );
+}
+
+fn delays(options: &Options, errors: &mut Errors) {
+    let (Some(setting), Some(Value::Duration(max))) =
+        (options.get("max_delay"), options.value("max_delay"))
+    else {
+        return;
+    };
+    let (base, which) = match options.value("base_delay") {
+        Some(Value::Duration(base)) => (*base, "the"),
+        None => (DEFAULT_BASE_DELAY, "the default"),
+        Some(_) => return,
+    };
+    if *max < base {
+        let message = format!(
+            "`max_delay` is below {which} `base_delay` of {base:?}; raise it, or set a lower `base_delay`"
+        );
+        errors.at(&setting.expr, message);
+    }
+}
+
+/// Catches what is plainly not a `Result`. Any other name may be an alias, so rustc decides.
+pub(super) fn output(output: &Type, errors: &mut Errors) {
+    let plain = match bare_type(output) {
+        Type::Path(path) => path.path.segments.last().is_some_and(|last| last.ident == "Option"),
+        Type::Macro(_) | Type::Verbatim(_) => false,
+        _ => true,
+    };
+    if plain {
+        errors.at(output, NEEDS_RESULT);
+    }
+}
+
+pub(super) const NEEDS_RESULT: &str = "#[resilient] needs a function that returns a `Result`, to tell a failure from a success; \
+     change the return type to `Result<T, YourError>`";

@@ -1,0 +1,106 @@
+//! The derived type as a list of cases, checked for marks that make no sense where they stand.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+use syn::{Data, DeriveInput, Field, Fields};
+
+use super::marks::{Marks, is_mark};
+use crate::errors::{Errors, fail};
+use crate::runtime::Runtime;
+
+pub(super) enum Delegation {
+    None,
+    /// To the field at this position.
+    To(usize),
+    /// To the only field, if its type turns out to be the library's error.
+    IfLibraryError,
+}
+
+/// A variant, or the whole of a struct.
+pub(super) struct Case<'a> {
+    pub(super) path: TokenStream,
+    pub(super) name: &'a Ident,
+    pub(super) fields: &'a Fields,
+    pub(super) marks: Marks,
+    pub(super) transient: bool,
+    pub(super) delegation: Delegation,
+}
+
+pub(super) struct Model<'a> {
+    pub(super) input: &'a DeriveInput,
+    pub(super) runtime: Runtime,
+    pub(super) cases: Vec<Case<'a>>,
+}
+
+impl<'a> Model<'a> {
+    pub(super) fn new(input: &'a DeriveInput, errors: &mut Errors) -> Self {
+        let mut marks = Marks::parse(&input.attrs, errors);
+        let runtime = marks.runtime.take().map(|(_, runtime)| runtime).unwrap_or_default();
+        let cases = match &input.data {
+            Data::Struct(data) => {
+                vec![Case::new(quote!(Self), &input.ident, &data.fields, marks, false, errors)]
+            }
+            Data::Enum(data) => {
+                if let Some(key) = marks.keys.first() {
+                    errors.at(key, format!("`{key}` describes one variant; move it there"));
+                }
+                let default = marks.transient.unwrap_or(false);
+                let cases = data.variants.iter().map(|variant| {
+                    let (name, marks) = (&variant.ident, Marks::parse(&variant.attrs, errors));
+                    Case::new(quote!(Self::#name), name, &variant.fields, marks, default, errors)
+                });
+                cases.collect()
+            }
+            Data::Union(data) => {
+                errors.at(data.union_token, "`Transient` cannot be derived for a union; use an enum, or implement it by hand");
+                Vec::new()
+            }
+        };
+        Self { input, runtime, cases }
+    }
+}
+
+impl<'a> Case<'a> {
+    fn new(
+        path: TokenStream,
+        name: &'a Ident,
+        fields: &'a Fields,
+        marks: Marks,
+        default: bool,
+        errors: &mut Errors,
+    ) -> Self {
+        if let Some((key, _)) = &marks.runtime {
+            errors.at(key, "`crate` goes on the type, not on a variant");
+        }
+        for attribute in fields.iter().flat_map(|field| &field.attrs).filter(is_mark) {
+            errors.at(attribute, "this goes on a variant or on the type, not on a field");
+        }
+        let delegation = match marks.key("delegate") {
+            Some(key) => {
+                errors.keep(delegate(key, fields)).map_or(Delegation::None, Delegation::To)
+            }
+            None if marks.transient.is_none() && fields.len() == 1 => Delegation::IfLibraryError,
+            None => Delegation::None,
+        };
+        let transient = marks.transient.unwrap_or(default);
+        Self { path, name, fields, marks, transient, delegation }
+    }
+}
+
+fn delegate(key: &Ident, fields: &Fields) -> syn::Result<usize> {
+    let marked = |field: &Field| {
+        field.attrs.iter().any(|a| a.path().is_ident("from") || a.path().is_ident("source"))
+    };
+    let named = |field: &Field| field.ident.as_ref().is_some_and(|name| name == "source");
+    match fields.len() {
+        0 => fail(key, "there is no field to delegate to; add one, or remove `delegate`"),
+        1 => Ok(0),
+        _ => match fields.iter().position(marked).or_else(|| fields.iter().position(named)) {
+            Some(position) => Ok(position),
+            None => fail(
+                key,
+                "which field should `delegate` ask? Mark it `#[source]`, or name it `source`",
+            ),
+        },
+    }
+}

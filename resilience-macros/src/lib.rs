@@ -1,0 +1,27 @@
+//! The macros of `resilience-core`. Depend on that crate, which re-exports and documents them.
+//!
+//! Each macro parses, validates, then expands in a step that cannot fail. The generated code
+//! is glue: every policy decision is made in the runtime.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod attribute;
+mod derive;
+mod errors;
+mod runtime;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+#[allow(missing_docs, reason = "documented at the re-export")]
+#[proc_macro_attribute]
+pub fn resilient(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::expand(options.into(), item.into()).into()
+}
+
+#[allow(missing_docs, reason = "documented at the re-export")]
+#[proc_macro_derive(Transient, attributes(transient, permanent))]
+pub fn derive_transient(input: TokenStream) -> TokenStream {
+    derive::expand(&syn::parse_macro_input!(input)).into()
+}
