@@ -46,7 +46,10 @@ mod front;
 #[path = "glue/mod.rs"]
 pub mod __private;
 
-pub use resilience_macros::{Transient, resilient};
+#[doc = include_str!("doc/transient.md")]
+pub use resilience_macros::Transient;
+#[doc = include_str!("doc/resilient.md")]
+pub use resilience_macros::resilient;
 
 pub use crate::engine::attempt;
 pub use crate::engine::judgement::{GiveUp, Retry};

@@ -176,9 +176,15 @@ impl Call {
             }
     }
 
+    fn lift_effect(&mut self) {
+        if let Some(effect) = self.effect.take() {
+            effect.lift();
+        }
+    }
+
     fn update_effect(&mut self) {
         if !self.shows_effect() {
-            self.effect.take().map(Effect::lift);
+            self.lift_effect();
         } else if !self.effect.as_ref().is_some_and(Effect::is_current) {
             self.effect = Effect::open();
         }
@@ -205,7 +211,7 @@ impl Call {
         }
         self.update_effect();
         if self.phase == Phase::GaveUp && !self.may_have_had_effect {
-            self.effect.take().map(Effect::lift);
+            self.lift_effect();
         }
         if self.stops_caller {
             context::innermost(|caller| caller.marks.nested_gave_up = true);

@@ -10,7 +10,7 @@ use crate::value::name::Ref;
 
 /// Calls `listener` with every [`Event`] from now on.
 ///
-/// It runs on the thread where the event happened, outside every lock, so keep it quick.
+/// It runs inside the call that caused the event, outside every lock, so keep it quick.
 /// A panic in it is caught and logged.
 ///
 /// ```

@@ -44,6 +44,18 @@ impl<T, E> Fallible for Result<T, E> {
     }
 }
 
+/// The body's output, as a `Result`.
+#[inline]
+pub fn into_result<R: Fallible<Value = T, Error = E>, T, E>(output: R) -> Result<T, E> {
+    output.into_result()
+}
+
+/// A `Result`, as the function's output.
+#[inline]
+pub fn from_result<R: Fallible<Value = T, Error = E>, T, E>(result: Result<T, E>) -> R {
+    R::from_result(result)
+}
+
 pin_project! {
     /// One attempt, with the wait before it.
     #[derive(Debug)]
@@ -90,7 +102,11 @@ impl<F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'_, F> {
 impl Call {
     /// The next attempt.
     #[inline]
-    pub fn attempt<F: Future, S>(&mut self, body: F, into_result: S) -> Attempt<'_, F, S> {
+    pub fn attempt<F: Future, S: Fn(F::Output) -> R, R>(
+        &mut self,
+        body: F,
+        into_result: S,
+    ) -> Attempt<'_, F, S> {
         Attempt { into_result, call: self, body: Some(body) }
     }
 

@@ -42,7 +42,8 @@ impl Function {
             );
         };
         let (inner_attributes, statements) = split_inner_attributes.parse2(block.stream())?;
-        let block = refill(&block, statements);
+        // An untouched block keeps the span of its closing brace, where a syntax error may point.
+        let block = if inner_attributes.is_empty() { block } else { refill(&block, statements) };
 
         let (place, mut output, declarations) = if signature.asyncness.is_some() {
             let ReturnType::Type(_, output) = &signature.output else {

@@ -69,15 +69,18 @@ impl Expansion<'_> {
         quote!(#setup #before_loop #rest)
     }
 
-    /// Going through the trait makes a return type that is no `Result` one error.
-    fn fallible(&self) -> TokenStream {
-        let (glue, output) = (self.options.runtime.glue(), &self.function.output);
-        quote!(<#output as #glue::Fallible>)
+    /// Converts to or from `Result`. Every such call is placed at the return type, so that
+    /// one that is no `Result` makes one error.
+    fn fallible(&self, method: &str, argument: TokenStream) -> TokenStream {
+        let output = &self.function.output;
+        let (glue, span) = (self.options.runtime.glue_at(output.span()), generated(output.span()));
+        let method = proc_macro2::Ident::new(method, span);
+        quote_spanned!(span=> #glue::#method::<#output, _, _>(#argument))
     }
 
     fn exit(&self, result: TokenStream) -> TokenStream {
-        let fallible = self.fallible();
-        quote!(return #fallible::from_result(#result);)
+        let result = self.fallible("from_result", result);
+        quote!(return #result;)
     }
 
     /// An async block of the function's own type, so that `?`, `return` and coercions in
@@ -93,6 +96,7 @@ impl Expansion<'_> {
                 #dead
             }
             #live
+            #[allow(clippy::diverging_sub_expression)]
             let #result: #output = #code;
             #[allow(unreachable_code)]
             #result
@@ -106,9 +110,9 @@ impl Expansion<'_> {
         let [call, failed, value, attempted] = ["call", "failed", "value", "attempted"].map(local);
         let Keeping { captures, restore, stow, .. } = self.keeping;
         let body = &self.function.body;
-        let (body, fallible) =
-            (self.block(&body.to_token_stream(), captures, body.span()), self.fallible());
-        let attempt = quote!(#call.attempt(#body, #fallible::into_result).await);
+        let body = self.block(&body.to_token_stream(), captures, body.span());
+        let into_result = self.fallible("into_result", value.to_token_stream());
+        let attempt = quote!(#call.attempt(#body, |#value| #into_result).await);
         let exit = self.exit(quote!(#glue::Ok(#value)));
         let Some(ask) = self.hook("retry_ok_if", "ask", quote!(&#value)) else {
             return quote! {
@@ -146,7 +150,7 @@ impl Expansion<'_> {
         let Some(ask) = self.hook("retry_if", "ask", quote!(#error)) else {
             let place = error_type_span(&self.function.output);
             let glue = self.options.runtime.glue_at(place);
-            return quote_spanned!(generated(place)=> #glue::Verdict::of);
+            return quote_spanned!(generated(place)=> |error| #glue::Verdict::of(error));
         };
         quote! {
             |#error| {
@@ -165,7 +169,7 @@ impl Expansion<'_> {
             return quote!(#glue::no_limits);
         };
         let glue = self.options.runtime.glue_at(place);
-        quote_spanned!(generated(place)=> #glue::from_limit)
+        quote_spanned!(generated(place)=> |error| #glue::from_limit(error))
     }
 
     fn retry(&self) -> Option<TokenStream> {
