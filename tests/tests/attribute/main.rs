@@ -1,0 +1,10 @@
+//! The shapes of function that the attribute accepts.
+
+mod arguments;
+mod bodies;
+mod cost;
+mod wrappers;
+
+fn assert_send<T: Send>(value: T) -> T {
+    value
+}

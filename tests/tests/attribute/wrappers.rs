@@ -1,0 +1,120 @@
+use async_trait::async_trait;
+use resilience_core::{attempt, resilient};
+use resilience_tests::{Fault, Script};
+use tracing::instrument;
+
+#[derive(Clone, Debug, Default)]
+struct Counter(u32);
+
+impl Counter {
+    fn bump(&mut self, text: String) -> Result<(u32, String), Fault> {
+        self.0 += 1;
+        if attempt::number() < 3 { Err(Fault::Down) } else { Ok((self.0, text)) }
+    }
+}
+
+type Bumped = Result<(u32, String), Fault>;
+
+#[async_trait]
+trait Boxed: Send + Sync {
+    async fn unique(
+        &mut self,
+        text: String,
+        pair: (u32, String),
+        list: Vec<u8>,
+        bytes: &[u8],
+    ) -> Bumped;
+    async fn consumed(self: Box<Self>, text: String) -> Bumped;
+    async fn traced(&mut self, text: String) -> Bumped;
+
+    #[resilient(timeout = "1s")]
+    async fn provided(&self, script: &Script) -> Result<usize, Fault> {
+        script.call().map(|()| script.calls())
+    }
+}
+
+#[async_trait]
+impl Boxed for Counter {
+    #[resilient(timeout = "1s")]
+    async fn unique(
+        &mut self,
+        text: String,
+        (_, tail): (u32, String),
+        mut list: Vec<u8>,
+        mut bytes: &[u8],
+    ) -> Bumped {
+        list.push(1);
+        bytes = &bytes[1..];
+        self.bump(text + &String::from_iter([tail]) + &format!("{}{}", list.len(), bytes.len()))
+    }
+
+    #[resilient]
+    async fn consumed(mut self: Box<Self>, text: String) -> Bumped {
+        self.bump(text)
+    }
+
+    #[instrument(skip_all, err)]
+    #[resilient]
+    async fn traced(&mut self, text: String) -> Bumped {
+        self.bump(text)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn async_trait_methods_retry_their_real_body() {
+    let mut object: Box<dyn Boxed> = Box::new(Counter(0));
+    let pair = (0, "b".to_owned());
+    assert_eq!(object.unique("a".into(), pair, vec![], &[1, 2, 3]).await, Ok((3, "ab12".into())));
+    assert_eq!(object.traced("a".into()).await, Ok((6, "a".into())));
+    assert_eq!(object.provided(&Script::failing(2)).await, Ok(3));
+    assert_eq!(object.consumed("a".into()).await, Ok((7, "a".into())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn native_trait_methods_retry_their_real_body() {
+    trait Native {
+        async fn required(&mut self, text: String) -> Bumped;
+
+        #[resilient]
+        async fn provided(&self, script: &Script) -> Result<usize, Fault> {
+            script.call().map(|()| script.calls())
+        }
+    }
+    impl Native for Counter {
+        #[resilient]
+        async fn required(&mut self, text: String) -> Bumped {
+            self.bump(text)
+        }
+    }
+    assert_eq!(Counter(0).required("a".into()).await, Ok((3, "a".into())));
+    assert_eq!(Native::provided(&Counter(0), &Script::failing(2)).await, Ok(3));
+}
+
+impl Counter {
+    #[instrument]
+    #[resilient]
+    async fn above(&mut self, text: String, lent: Script) -> Bumped {
+        lent.call()?;
+        self.bump(text)
+    }
+
+    #[instrument(err, ret)]
+    #[resilient]
+    async fn above_with_events(&mut self, text: String) -> Bumped {
+        let text = async move { text }.await;
+        self.bump(text)
+    }
+
+    #[resilient]
+    #[instrument]
+    async fn below(&mut self, text: String) -> Bumped {
+        self.bump(text)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn instrument_goes_above_or_below() {
+    assert_eq!(Counter(0).above("a".into(), Script::failing(1)).await, Ok((2, "a".into())));
+    assert_eq!(Counter(0).above_with_events("a".into()).await, Ok((3, "a".into())));
+    assert_eq!(Counter(0).below("a".into()).await, Ok((3, "a".into())));
+}

@@ -1,0 +1,5 @@
+//! How errors are classified.
+
+mod derive;
+mod erased;
+mod library;

@@ -1,0 +1,6 @@
+//! One call: its waits, its limits, and the rules that end it.
+
+mod backoff;
+mod context;
+mod rules;
+mod timeouts;
