@@ -103,3 +103,7 @@ pub fn transitions(env: &Isolated) -> Vec<BreakerState> {
     let to = |event| if let Event::BreakerTransition { to, .. } = event { Some(to) } else { None };
     env.events().into_iter().filter_map(to).collect()
 }
+
+/// Makes every Rust block of the README and the manual a doctest.
+#[cfg(doctest)]
+mod manual;

@@ -1,0 +1,15 @@
+macro_rules! pages {
+    ($($name:ident = $path:literal,)+) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )+};
+}
+
+pages! {
+    readme = "README.md",
+    attribute = "docs/attribute.md",
+    configuration = "docs/configuration.md",
+    errors = "docs/errors.md",
+    observability = "docs/observability.md",
+    shared_state = "docs/shared-state.md",
+}
