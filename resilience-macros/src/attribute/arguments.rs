@@ -95,8 +95,9 @@ struct Bindings<'a>(Vec<&'a PatIdent>);
 
 impl<'a> Visit<'a> for Bindings<'a> {
     fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
-        // A capital marks a unit struct, such as `PhantomData`, which binds nothing.
-        if !binding.ident.to_string().starts_with(char::is_uppercase) {
+        // Camel case marks a unit struct, such as `PhantomData`, which binds nothing.
+        let name = binding.ident.to_string();
+        if !(name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase)) {
             self.0.push(binding);
         }
         visit::visit_pat_ident(self, binding);

@@ -7,7 +7,9 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, ReturnType, Signature, Type, Visibility, parse_quote};
 
-use super::arguments::{self, Argument};
+use super::arguments::{self, Argument, Holding};
+use super::receiver::{can_rename_self, rename_self};
+use super::usage::{Usage, usage};
 use super::validate::NEEDS_RESULT;
 use super::wrappers::{self, Place};
 use crate::errors::fail;
@@ -21,6 +23,8 @@ pub(super) struct Function {
     /// The function's own block, in which other macros may have wrapped the body.
     block: Group,
     place: Place,
+    /// Binds `renamed_self`, where no other macro has.
+    prelude: TokenStream,
     /// What the user wrote.
     pub(super) body: Group,
     /// The body's type, with `_` for each `impl Trait`.
@@ -30,7 +34,7 @@ pub(super) struct Function {
 }
 
 impl Function {
-    pub(super) fn parse(item: TokenStream) -> syn::Result<Self> {
+    pub(super) fn parse(item: TokenStream, options: &TokenStream) -> syn::Result<Self> {
         let Ok((attributes, visibility, signature, last)) = outline.parse2(item) else {
             let message = "#[resilient] goes on an `async fn`; move it to the function to retry";
             return Err(syn::Error::new(proc_macro2::Span::call_site(), message));
@@ -62,13 +66,27 @@ impl Function {
             );
         };
         InferImplTrait.visit_type_mut(&mut output);
-        let (arguments, renamed_self) = arguments::collect(&signature, declarations);
+        let (mut arguments, mut renamed_self) = arguments::collect(&signature, declarations);
+        let (mut body, mut prelude) = (place.get(&block), TokenStream::new());
+        if let Some(receiver) = arguments.first_mut().filter(|first| first.is_self())
+            && receiver.holding == Holding::Owned
+            && !receiver.declared_mut
+            && usage(&body.stream(), &receiver.name) == Usage::MayConsume
+            && can_rename_self(&quote!(#options #body))
+        {
+            let name = Ident::new("__self", receiver.name.span());
+            let keyword = std::mem::replace(&mut receiver.name, name.clone());
+            prelude = quote!(let #name = #keyword;);
+            body = refill(&body, rename_self(body.stream(), &name));
+            renamed_self = Some(name);
+        }
         Ok(Self {
             attributes,
             visibility,
             signature,
             inner_attributes,
-            body: place.get(&block),
+            body,
+            prelude,
             block,
             place,
             output,
@@ -79,8 +97,8 @@ impl Function {
 
     /// The function, with `code` where the user's body was.
     pub(super) fn with_body(self, code: TokenStream) -> TokenStream {
-        let Self { attributes, visibility, signature, inner_attributes, .. } = &self;
-        let statements = self.place.replace(&self.block, code).stream();
+        let Self { attributes, visibility, signature, inner_attributes, prelude, .. } = &self;
+        let statements = self.place.replace(&self.block, quote!(#prelude #code)).stream();
         let block = refill(&self.block, quote!(#(#inner_attributes)* #statements));
         quote!(#(#attributes)* #visibility #signature #block)
     }

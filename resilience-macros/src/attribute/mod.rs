@@ -5,6 +5,7 @@ mod expand;
 mod function;
 mod literal;
 mod options;
+mod receiver;
 mod usage;
 mod validate;
 mod wrappers;
@@ -26,7 +27,7 @@ pub(crate) fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 
 fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let mut errors = Errors::default();
-    let function = Function::parse(item)?;
+    let function = Function::parse(item, &options)?;
     let options = Options::parse(options, function.renamed_self.as_ref())?;
     validate::options(&options, &mut errors);
     validate::output(&function.output, &mut errors);

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Expr, Lit, Token, UnOp};
 
 use super::literal;
+use super::receiver::rename_self;
 use crate::errors::{Errors, fail, unknown};
 use crate::runtime::Runtime;
-use crate::tokens::{bare_expr, is_punct, refill};
+use crate::tokens::bare_expr;
 
 /// What an option accepts.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,7 +80,7 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// `#[async_trait]` renames `self` in the body, so the options must follow.
+    /// Where `self` is renamed in the body, the options must follow.
     pub(super) fn parse(tokens: TokenStream, renamed_self: Option<&Ident>) -> syn::Result<Self> {
         let tokens = match renamed_self {
             Some(name) => rename_self(tokens, name),
@@ -206,18 +207,4 @@ fn literal_value(key: &Ident, kind: Kind, literal: &Lit) -> syn::Result<Value> {
             );
         }
     })
-}
-
-fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
-    let mut tokens = tokens.into_iter().peekable();
-    let renamed = std::iter::from_fn(|| {
-        Some(match tokens.next()? {
-            TokenTree::Ident(ident) if ident == "self" && !is_punct(tokens.peek(), ':') => {
-                Ident::new(&name.to_string(), name.span().located_at(ident.span())).into()
-            }
-            TokenTree::Group(group) => refill(&group, rename_self(group.stream(), name)).into(),
-            other => other,
-        })
-    });
-    renamed.collect()
 }
