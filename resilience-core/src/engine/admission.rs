@@ -54,6 +54,13 @@ impl Call {
                 let Poll::Ready(permit) = queued.as_mut().poll(cx) else {
                     return self.poll_time_limit(cx).map(Err);
                 };
+                let left = self.frame.deadline - clock.now();
+                let limit = self.nearest_limit();
+                if left == Span::ZERO {
+                    return Poll::Ready(Err(limit));
+                }
+                self.starved = self.frame.deadline != Time::NEVER
+                    && left < self.length_of(limit).divided_by(2);
                 self.slot = Slot::Held(permit);
                 self.start_body(&mut clock);
             }
@@ -94,6 +101,7 @@ impl Call {
         self.function.count(if first { Counter::FirstAttempts } else { Counter::Retries });
         self.frame.number = self.frame.number.saturating_add(1);
         self.frame.marks = Marks::default();
+        self.starved = false;
         self.frame.deadline = match self.plan.settings.timeout {
             Some(limit) => self.deadline.min(clock.now() + limit),
             None => self.deadline,

@@ -70,6 +70,8 @@ pub struct Call {
     effect: Option<Effect>,
     pub(super) may_have_had_effect: bool,
     pub(super) owes_token: bool,
+    /// The bulkhead's queue took most of this attempt's time, so a timeout is not the body's fault.
+    pub(super) starved: bool,
     /// The call gave up in a way that its caller must not multiply.
     pub(super) stops_caller: bool,
 }
@@ -93,6 +95,7 @@ impl Call {
             effect: None,
             may_have_had_effect: false,
             owes_token: false,
+            starved: false,
             stops_caller: false,
         }
     }
@@ -152,8 +155,10 @@ impl Call {
     fn pass_checkpoints(&mut self) {
         let mut clock = Clock::default();
         for _ in 0..std::mem::take(&mut self.frame.checkpoints) {
-            // The time between checkpoints is mostly idle, and does not make a slow call.
-            self.moment = Time::NEVER;
+            if self.phase == Phase::Running {
+                // The time between checkpoints is mostly idle, and does not make a slow call.
+                self.moment = Time::now();
+            }
             self.count_success();
             // The body runs on either way; a ticket only lets its next outcome count.
             if self.phase == Phase::Running {

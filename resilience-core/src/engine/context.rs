@@ -8,12 +8,19 @@ use std::num::NonZeroU64;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tokio::task;
 use uuid::Uuid;
 
 use crate::value::time::{Span, Time};
 
 thread_local! {
-    static STACK: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
+    static STACK: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Entry {
+    /// A body that runs a `LocalSet` polls other tasks inside its own poll.
+    task: Option<task::Id>,
+    frame: Frame,
 }
 
 /// What holds for one attempt, and is cleared for the next.
@@ -84,11 +91,11 @@ impl Frame {
         impl Drop for Lent<'_> {
             #[inline]
             fn drop(&mut self) {
-                with_stack(|stack| stack.pop().map(|frame| *self.0 = frame));
+                with_stack(|stack| stack.pop().map(|entry| *self.0 = entry.frame));
             }
         }
 
-        with_stack(|stack| stack.push(*self));
+        with_stack(|stack| stack.push(Entry { task: task::try_id(), frame: *self }));
         let _lent = Lent(self);
         code()
     }
@@ -96,19 +103,23 @@ impl Frame {
 
 /// `None` while the thread is shutting down, when nothing is enclosed any more.
 #[inline]
-fn with_stack<R>(read: impl FnOnce(&mut Vec<Frame>) -> R) -> Option<R> {
+fn with_stack<R>(read: impl FnOnce(&mut Vec<Entry>) -> R) -> Option<R> {
     STACK.try_with(|stack| read(&mut stack.borrow_mut())).ok()
+}
+
+/// The first answer from the frames of this task, innermost first.
+#[inline]
+pub(crate) fn find<R>(mut ask: impl FnMut(&mut Frame) -> Option<R>) -> Option<R> {
+    with_stack(|stack| {
+        let mut own = stack.iter_mut().rev().take_while(|entry| entry.task == task::try_id());
+        own.find_map(|entry| ask(&mut entry.frame))
+    })?
 }
 
 #[inline]
 pub(crate) fn innermost<R>(edit: impl FnOnce(&mut Frame) -> R) -> Option<R> {
-    with_stack(|stack| stack.last_mut().map(edit))?
-}
-
-/// The first answer from the enclosing frames, innermost first.
-#[inline]
-pub(crate) fn find<R>(ask: impl FnMut(&Frame) -> Option<R>) -> Option<R> {
-    with_stack(|stack| stack.iter().rev().find_map(ask))?
+    let mut edit = Some(edit);
+    find(|frame| edit.take().map(|edit| edit(frame)))
 }
 
 #[inline]
@@ -118,8 +129,12 @@ pub(crate) fn any(mut holds: impl FnMut(&Frame) -> bool) -> bool {
 
 /// The earliest deadline of the enclosing frames.
 pub(crate) fn deadline() -> Time {
-    let earliest = with_stack(|stack| stack.iter().map(|frame| frame.deadline).min());
-    earliest.flatten().unwrap_or(Time::NEVER)
+    let mut earliest = Time::NEVER;
+    find(|frame| {
+        earliest = earliest.min(frame.deadline);
+        None::<()>
+    });
+    earliest
 }
 
 /// An effect under way in an enclosing attempt. It marks that attempt for good when
@@ -149,13 +164,13 @@ impl Effect {
     }
 
     fn close(&self, happened: bool) {
-        with_stack(|stack| {
-            if let Some(frame) = stack.iter_mut().find(|frame| frame.marks.id == Some(self.0)) {
+        find(|frame| {
+            (frame.marks.id == Some(self.0)).then(|| {
                 frame.marks.open_effects = frame.marks.open_effects.saturating_sub(1);
                 if happened {
                     frame.mark_effect();
                 }
-            }
+            })
         });
     }
 }

@@ -112,7 +112,7 @@ impl Call {
             limit: self.report_limit(kind),
             attempts: self.frame.number,
             last_failure: self.last_failure,
-            interrupted,
+            dependency_hung: interrupted && !self.starved,
             no_effect: !interrupted && !self.may_have_had_effect,
         };
         let next = if attempted {

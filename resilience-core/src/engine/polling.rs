@@ -50,12 +50,15 @@ impl Call {
 
     #[inline]
     pub(super) fn poll_time_limit(&mut self, cx: &mut Context<'_>) -> Poll<ErrorKind> {
-        ready!(self.timer.poll(self.frame.deadline, cx));
-        Poll::Ready(if self.frame.deadline == self.deadline {
+        self.timer.poll(self.frame.deadline, cx).map(|()| self.nearest_limit())
+    }
+
+    pub(super) fn nearest_limit(&self) -> ErrorKind {
+        if self.frame.deadline == self.deadline {
             ErrorKind::TotalTimeout
         } else {
             ErrorKind::Timeout
-        })
+        }
     }
 
     pub(super) fn length_of(&self, limit: ErrorKind) -> Span {

@@ -11,7 +11,7 @@
 use std::cell::RefCell;
 use std::future::Future;
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::runtime::{Handle, Id};
@@ -64,7 +64,7 @@ struct Seat {
 
 impl Seat {
     /// `None` if the group has fired.
-    fn take(group: &Arc<Group>, waker: &Waker) -> Option<Self> {
+    fn take(group: Arc<Group>, waker: &Waker) -> Option<Self> {
         let mut seats = lock(&group.members.0);
         if seats.fired {
             return None;
@@ -74,7 +74,7 @@ impl Seat {
             seats.wakers.len() - 1
         });
         seats.wakers[index] = Some(waker.clone());
-        let group = Arc::clone(group);
+        drop(seats);
         Some(Self { group, index })
     }
 
@@ -104,7 +104,10 @@ struct OpenGroup {
     /// A runtime that is not being run fires no timers, so its groups are no use to another.
     runtime: Id,
     deadline: Time,
-    group: Arc<Group>,
+    group: Weak<Group>,
+    /// Keeps the group armed between one call and the next. Not on a paused clock, which
+    /// would jump to a timer that nothing waits for.
+    kept: Option<Arc<Group>>,
 }
 
 #[derive(Default)]
@@ -121,7 +124,7 @@ impl OpenGroups {
             open.runtime == runtime
                 && (open.deadline..open.deadline + GROUP_WIDTH).contains(&deadline)
         });
-        if let Some(seat) = fitting.find_map(|open| Seat::take(&open.group, waker)) {
+        if let Some(seat) = fitting.find_map(|open| Seat::take(open.group.upgrade()?, waker)) {
             return Some(seat);
         }
 
@@ -131,7 +134,7 @@ impl OpenGroups {
             .instant()
             .map_or_else(|| tokio::time::sleep(Span::MAX.duration()), sleep_until);
         // Reusing an empty group keeps a quiet thread from allocating for every call.
-        let mut group = match place.take().map(|old| old.group) {
+        let mut group = match place.take().and_then(|old| old.kept) {
             Some(mut old) if Arc::strong_count(&old) == 1 => {
                 Arc::get_mut(&mut old)?.sleep.set(sleep);
                 lock(&old.members.0).fired = false;
@@ -146,9 +149,16 @@ impl OpenGroups {
         if sleep.poll(&mut Context::from_waker(&wake_members)).is_ready() {
             return None;
         }
-        let open = place.insert(OpenGroup { runtime, deadline, group });
-        Seat::take(&open.group, waker)
+        let kept = clock_is_real().then(|| Arc::clone(&group));
+        *place = Some(OpenGroup { runtime, deadline, group: Arc::downgrade(&group), kept });
+        Seat::take(group, waker)
     }
+}
+
+fn clock_is_real() -> bool {
+    let before = std::time::Instant::now();
+    let reading = tokio::time::Instant::now().into_std();
+    (before..=std::time::Instant::now()).contains(&reading)
 }
 
 /// Call [`clear`](Self::clear) before polling for a different deadline.

@@ -75,7 +75,8 @@ impl<T> Lent<T> for &Probe<T> {}
 #[diagnostic::on_unimplemented(
     message = "a `mut` argument must be `Clone`, so that each attempt starts from the caller's value",
     label = "`{Self}` is not `Clone`",
-    note = "take `&mut` instead if changes should carry over from one attempt to the next"
+    note = "take `&mut` instead if changes should carry over from one attempt to the next",
+    note = "if the type is `&mut` already, remove the `mut` before the name"
 )]
 pub trait Restorable: Sized {
     /// Clones.

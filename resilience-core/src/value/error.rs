@@ -76,8 +76,8 @@ pub struct Error {
     pub(crate) limit: Limit,
     pub(crate) attempts: u32,
     pub(crate) last_failure: Option<&'static str>,
-    /// The limit cut a running body short, and so says something about the dependency.
-    pub(crate) interrupted: bool,
+    /// The limit cut short a body that had a fair chance to finish.
+    pub(crate) dependency_hung: bool,
     pub(crate) no_effect: bool,
 }
 
@@ -87,7 +87,8 @@ impl Error {
         self.limit.kind()
     }
 
-    /// The attempts that the call made. A refused one does not count.
+    /// The attempts that the call made. One that timed out in a bulkhead's queue counts; a
+    /// refused one does not.
     pub fn attempts(&self) -> u32 {
         self.attempts
     }
@@ -96,7 +97,7 @@ impl Error {
         Verdict {
             no_effect: self.no_effect,
             already_retried: self.attempts > 1,
-            outcome: if self.interrupted { Outcome::Failure } else { Outcome::Ignore },
+            outcome: if self.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
             ..Verdict::transient(self.kind().as_str())
         }
     }

@@ -32,3 +32,25 @@ fn outside_an_attempt_there_is_no_number_and_no_limit() {
 fn outside_an_attempt_there_is_no_key() {
     attempt::idempotency_key();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_polled_inside_a_body_is_outside_the_attempt() {
+    #[resilient(timeout = "1s")]
+    async fn call() -> Result<(u32, Option<Duration>), Fault> {
+        let tasks = tokio::task::LocalSet::new();
+        let task = tasks.spawn_local(async { (attempt::number(), attempt::remaining()) });
+        Ok(tasks.run_until(task).await.unwrap())
+    }
+    assert_eq!(call().await, Ok((0, None)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_checkpoint_in_a_hook_leaves_the_wait_alone() {
+    #[resilient(backoff = "constant", total_timeout = "250ms", on_retry = |_, _| attempt::checkpoint())]
+    async fn call() -> Result<(), Fault> {
+        Err(Fault::Down)
+    }
+    let (_env, start) = (test_util::isolate(), tokio::time::Instant::now());
+    assert_eq!(call().await, Err(Fault::Down));
+    assert_eq!(start.elapsed(), ms(200));
+}

@@ -65,3 +65,21 @@ async fn a_timeout_may_have_had_an_effect() {
     assert_eq!(call().await.unwrap_err().kind(), Some(ErrorKind::Timeout));
     assert_eq!(give_ups(&env), [GiveUpReason::NotIdempotent]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_call_leaves_no_timer_for_a_paused_clock_to_jump_to() {
+    #[resilient(timeout = "1h")]
+    async fn call() -> Result<(), Fault> {
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+    let start = Instant::now();
+    call().await.unwrap();
+    let (done, from_a_real_thread) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || {
+        std::thread::sleep(ms(20));
+        done.send(())
+    });
+    from_a_real_thread.await.unwrap();
+    assert_eq!(start.elapsed(), ms(0));
+}
