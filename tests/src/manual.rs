@@ -10,6 +10,8 @@ pages! {
     attribute = "docs/attribute.md",
     configuration = "docs/configuration.md",
     errors = "docs/errors.md",
+    nested_calls = "docs/nested-calls.md",
+    recipes = "docs/recipes.md",
     observability = "docs/observability.md",
     shared_state = "docs/shared-state.md",
 }

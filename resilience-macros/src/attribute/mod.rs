@@ -34,3 +34,43 @@ fn try_expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     errors.finish()?;
     Ok(expand::function(function, &options))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_that_is_not_used_generates_no_code() {
+        let words = [
+            "ask",
+            "retries_value",
+            "notify",
+            "fallback",
+            "convert",
+            "per",
+            "named_policy",
+            "per_call",
+        ];
+        let used = |options| {
+            let function = quote!(
+                async fn get(&self, host: &str) -> Result<u8, E> {
+                    Ok(1)
+                }
+            );
+            let code = try_expand(options, function).unwrap();
+            words.map(|word| {
+                crate::tokens::find_word(code.clone(), &|ident| ident == word).is_some()
+            })
+        };
+        assert_eq!(used(quote!(retries = 3, timeout = "1s", breaker = "a")), [false; 8]);
+        let all = quote!(
+            retry_ok_if = f,
+            on_retry = f,
+            fallback = f,
+            into_error = f,
+            per = host,
+            policy = "a"
+        );
+        assert_eq!(used(all), [true; 8]);
+    }
+}
