@@ -107,7 +107,9 @@ impl Circuit {
             if word & ROOM == 0 || (word & SLICED != 0 && now().0 >= self.slice_end.load(Acquire)) {
                 return false;
             }
-            match self.word.compare_exchange(word, word - 1, AcqRel, Acquire) {
+            let fills_window = word & (ROOM | SLICED) == 1;
+            let counted = (word - 1) | if fills_window { SATURATED } else { 0 };
+            match self.word.compare_exchange(word, counted, AcqRel, Acquire) {
                 Ok(_) => return true,
                 Err(changed) => word = changed,
             }
