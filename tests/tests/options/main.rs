@@ -1,0 +1,8 @@
+//! The options that fit a call site: expressions, hooks, keys, bulkheads and policies.
+
+mod breakers;
+mod bulkhead;
+mod expressions;
+mod hooks;
+mod policy;
+mod together;
