@@ -59,6 +59,9 @@ impl Call {
                 if left == Span::ZERO {
                     return Poll::Ready(Err(limit));
                 }
+                if self.breaker_open_until(clock.now()).is_some() {
+                    return Poll::Ready(Err(ErrorKind::BreakerOpen));
+                }
                 self.starved = self.frame.deadline != Time::NEVER
                     && left < self.length_of(limit).divided_by(2);
                 self.slot = Slot::Held(permit);
@@ -122,6 +125,10 @@ impl Call {
         self.ticket.is_some() || self.ask_troubled_breaker(clock.now())
     }
 
+    pub(super) fn breaker_open_until(&self, now: Time) -> Option<Time> {
+        self.plan.breaker.as_ref()?.circuit.open_until(now)
+    }
+
     fn ask_troubled_breaker(&mut self, now: Time) -> bool {
         let Some(breaker) = &self.plan.breaker else {
             return true;
@@ -177,8 +184,7 @@ impl Call {
             return Err(kind);
         }
         let now = clock.now();
-        let reopens =
-            self.plan.breaker.as_ref().and_then(|breaker| breaker.circuit.open_until(now));
+        let reopens = self.breaker_open_until(now);
         let deadline = self.deadline.min(context::deadline());
         if deadline != Time::NEVER && reopens.unwrap_or(now) >= deadline {
             return Err(kind);

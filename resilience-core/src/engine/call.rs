@@ -198,15 +198,13 @@ impl Call {
     /// The call was dropped, or its body or a hook panicked.
     fn abandon(&mut self) {
         self.function.count(Counter::Cancelled);
-        let mut outcome = Outcome::Ignore;
-        if let Some(limit) = context::find(|frame| frame.marks.cut_off) {
-            // A hung dependency must open its breaker even when the timeout is a layer up.
-            if self.phase == Phase::Running && Time::now() - self.moment > limit.divided_by(2) {
-                outcome = Outcome::Failure;
-            }
-            self.stops_caller = self.progress.retries > 0;
-        }
-        self.settle_ticket(outcome);
+        // Whatever dropped it, retries made here or below must not be multiplied from above.
+        self.stops_caller = self.progress.retries > 0 || self.frame.marks.nested_gave_up;
+        // A hung dependency must open its breaker even when the timeout is a layer up.
+        let limit =
+            context::find(|frame| frame.marks.cut_off).filter(|_| self.phase == Phase::Running);
+        let hung = limit.is_some_and(|limit| Time::now() - self.moment > limit.divided_by(2));
+        self.settle_ticket(if hung { Outcome::Failure } else { Outcome::Ignore });
     }
 
     fn conclude(&mut self) {

@@ -94,7 +94,7 @@ impl Call {
             }
             Failed::Limit(kind) => {
                 let (error, next) = self.judge_limit(kind);
-                (convert(error), next)
+                (self.hook(|| convert(error)), next)
             }
         }
     }
@@ -173,6 +173,7 @@ impl Call {
         let caller_left = context::any(|frame| frame.number == 0 && frame.deadline <= now);
         self.settle_ticket(if caller_left { Outcome::Ignore } else { verdict.outcome });
 
+        let open_until = self.breaker_open_until(now);
         let frame = &mut self.frame;
         frame.ever_marked |= frame.has_effect();
         self.may_have_had_effect |= !verdict.no_effect || frame.ever_marked || frame.wrote;
@@ -180,8 +181,7 @@ impl Call {
 
         let registry = Registry::current();
         let deadline = self.deadline.min(context::deadline());
-        let open_until =
-            self.plan.breaker.as_ref().and_then(|breaker| breaker.circuit.open_until(now));
+
         let facts = Facts {
             verdict,
             effect_marked: frame.has_effect(),
@@ -230,6 +230,8 @@ impl Call {
             }
         };
         let attempts = self.frame.number;
+        // A call that was never admitted has no attempt, but its hooks still need a context.
+        self.frame.number = attempts.max(1);
         self.function.count(Counter::GaveUp(reason));
         report(Event::GiveUp { function: self.function.name.clone(), reason, attempts, label });
         match reason {

@@ -80,8 +80,6 @@ impl Call {
     pub(crate) fn start_fallback(&mut self) {
         self.frame.deadline = Time::NEVER;
         self.frame.marks = Marks::default();
-        // A call that was never admitted has no attempt, but its fallback still has a context.
-        self.frame.number = self.frame.number.max(1);
     }
 
     pub(crate) fn poll_fallback<F: Future>(

@@ -28,7 +28,8 @@ const UNNAMED: &str = "policy";
 /// The setters mean what the [attribute's options](macro@crate::resilient) mean. There is none
 /// for `idempotent` or `retry_nested`, since a config file must not switch off a safety rule.
 ///
-/// A policy and its clones share a retry budget, so keep one rather than make one for each call.
+/// The runs of a policy and its clones share a retry budget, so keep one rather than make one
+/// for each run.
 ///
 /// ```
 /// use resilience_core::Policy;
