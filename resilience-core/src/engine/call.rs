@@ -228,6 +228,10 @@ impl Drop for Call {
         if self.phase != Phase::Succeeded {
             self.conclude();
         }
+        if self.frame.number > 0 && (self.phase != Phase::GaveUp || self.may_have_had_effect) {
+            // It may have written under a key that was passed down to it.
+            context::for_each(|frame| frame.wrote |= !frame.key.is_nil());
+        }
     }
 }
 

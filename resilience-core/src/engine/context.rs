@@ -127,13 +127,18 @@ pub(crate) fn any(mut holds: impl FnMut(&Frame) -> bool) -> bool {
     find(|frame| holds(frame).then_some(())).is_some()
 }
 
+#[inline]
+pub(crate) fn for_each(mut visit: impl FnMut(&mut Frame)) {
+    find(|frame| {
+        visit(frame);
+        None::<()>
+    });
+}
+
 /// The earliest deadline of the enclosing frames.
 pub(crate) fn deadline() -> Time {
     let mut earliest = Time::NEVER;
-    find(|frame| {
-        earliest = earliest.min(frame.deadline);
-        None::<()>
-    });
+    for_each(|frame| earliest = earliest.min(frame.deadline));
     earliest
 }
 

@@ -93,6 +93,8 @@ impl Call {
         let before = std::mem::replace(&mut self.may_have_had_effect, true);
         let polled = self.hook(|| fallback.poll(cx));
         self.may_have_had_effect = before || self.frame.has_effect() || self.frame.marks.used_key;
+        // The fallback of a write may well be the same write, made elsewhere.
+        self.may_have_had_effect |= self.safety.idempotent == Some(false);
         let output = ready!(polled);
         self.stops_caller =
             !rescued(&output) && (self.stops_caller || self.frame.marks.nested_gave_up);

@@ -118,10 +118,6 @@ impl Call {
 }
 
 /// Calls a `fallback`, giving its closure the types that it needs.
-pub async fn rescue<T, E>(
-    error: E,
-    why: GiveUp,
-    fallback: impl AsyncFnOnce(E, GiveUp) -> Result<T, E>,
-) -> Result<T, E> {
-    fallback(error, why).await
+pub fn rescue<E, F>(error: E, why: GiveUp, fallback: impl FnOnce(E, GiveUp) -> F) -> F {
+    fallback(error, why)
 }

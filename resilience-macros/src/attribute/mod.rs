@@ -21,7 +21,8 @@ pub(crate) fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     // After a mistake the function is still emitted, so that its callers and the editor go on working.
     try_expand(options, item.clone()).unwrap_or_else(|error| {
         let error = error.into_compile_error();
-        quote!(#item #error)
+        // What only the options used must not be reported as unused.
+        quote!(#[allow(unused_variables)] #item #error)
     })
 }
 

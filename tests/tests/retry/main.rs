@@ -2,5 +2,6 @@
 
 mod backoff;
 mod context;
+mod interruptions;
 mod rules;
 mod timeouts;

@@ -200,7 +200,7 @@ impl Expansion<'_> {
             }
             _ => {
                 let rescue = self.hook("fallback", "rescue", quote!(#error, #why));
-                (TokenStream::new(), quote!(#rescue.await))
+                (TokenStream::new(), quote_spanned!(generated(fallback.span())=> #rescue.await))
             }
         };
         let mut captures = keep::Captures::of(&self.function.arguments, &code, |_| false);
