@@ -42,6 +42,12 @@ mod engine;
 
 mod front;
 
+mod integration;
+
+// The one thing handed down through the layers. The link-time list is closed to this crate
+// itself, where an entry would count as unsafe code.
+use crate::integration::ERRORS as INTEGRATION_ERRORS;
+
 #[doc(hidden)]
 #[path = "glue/mod.rs"]
 pub mod __private;
@@ -61,6 +67,14 @@ pub use crate::front::policy::run::Run;
 pub use crate::front::subscribe::{Subscription, subscribe};
 #[cfg(feature = "test-util")]
 pub use crate::front::test_util;
+#[cfg(feature = "tonic")]
+pub use crate::integration::grpc;
+#[cfg(feature = "reqwest")]
+pub use crate::integration::http;
+#[cfg(feature = "sqlx")]
+pub use crate::integration::sql;
+#[cfg(feature = "tower")]
+pub use crate::integration::tower;
 pub use crate::value::backoff::Backoff;
 pub use crate::value::error::{Error, ErrorKind};
 pub use crate::value::event::{BreakerState, Event, GiveUpReason, TransitionCause};

@@ -10,4 +10,4 @@ pub(crate) mod context;
 mod decision;
 pub(crate) mod judgement;
 mod polling;
-mod timer;
+pub(crate) mod timer;

@@ -37,14 +37,14 @@ pub fn downcast<E: Transient + 'static>(error: &dyn Any) -> Option<Verdict> {
     error.downcast_ref::<E>().map(Verdict::of)
 }
 
-/// Filled at link time by the derive, `register_transient!` and the integrations.
+/// Filled at link time by the derive and `register_transient!`.
 #[cfg(feature = "discovery")]
 #[linkme::distributed_slice]
 pub static RESILIENCE_KNOWN_ERRORS: [Known];
 
 fn known() -> impl Iterator<Item = &'static Known> {
     static BUILT_IN: [Known; 2] = [Known::of::<Error>(), Known::of::<io::Error>()];
-    let known = BUILT_IN.iter();
+    let known = BUILT_IN.iter().chain(crate::INTEGRATION_ERRORS);
     #[cfg(feature = "discovery")]
     let known = known.chain(RESILIENCE_KNOWN_ERRORS);
     known

@@ -1,0 +1,118 @@
+//! gRPC through tonic 0.14.
+//!
+//! `tonic::Status` implements [`Transient`](crate::Transient) and `From<resilience_core::Error>`.
+//! `tonic::Request` is not `Clone`, so an annotated function takes the message, and builds a
+//! [`request`] for each attempt.
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
+use tonic_types::StatusExt;
+
+use super::headers::{Pushback, millis_left, pushback};
+use super::transport::{of_connect, of_connection};
+use crate::value::chain::{Link, links};
+use crate::value::error::{Error, ErrorKind};
+use crate::value::transient::{Verdict, transient_by};
+
+/// How tonic words failures that it reports with no source to recognise.
+const SERVER_TIMED_OUT: &str = "Timeout expired";
+const TRUNCATED: [&str; 3] = [
+    "protocol error: missing grpc-status trailer",
+    "Unexpected EOF decoding stream.",
+    "Missing response message.",
+];
+
+/// A request that tells the server the [time left](crate::attempt::remaining), if limited.
+///
+/// ```
+/// let request = resilience_core::grpc::request("ping");
+/// assert_eq!(*request.get_ref(), "ping");
+/// ```
+pub fn request<T>(message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    // The time left is at most 292 years, far below where `set_timeout` panics.
+    if let Some(millis) = millis_left([]) {
+        request.set_timeout(Duration::from_millis(millis));
+    }
+    request
+}
+
+impl From<Error> for Status {
+    /// `DeadlineExceeded` for a timeout and `Unavailable` for a refusal, with the error as source.
+    fn from(error: Error) -> Self {
+        let code = match error.kind() {
+            ErrorKind::Timeout | ErrorKind::TotalTimeout => Code::DeadlineExceeded,
+            ErrorKind::BreakerOpen | ErrorKind::BulkheadFull => Code::Unavailable,
+        };
+        let mut status = Self::new(code, error.to_string());
+        status.set_source(Arc::new(error));
+        status
+    }
+}
+
+/// A status that a server sent has no source, so one with a source arose on this side.
+fn of_source(source: Link<'_>) -> Option<Verdict> {
+    if let Some(ours) = find::<Error>(source) {
+        return Some(ours.verdict());
+    }
+    if find::<ConnectError>(source).is_some() {
+        return Some(of_connect(source));
+    }
+    if find::<TimeoutExpired>(source).is_some() {
+        return Some(Verdict::transient("grpc_timeout"));
+    }
+    let stream = find::<h2::Error>(source);
+    if stream.and_then(h2::Error::reason) == Some(h2::Reason::REFUSED_STREAM) {
+        return Some(Verdict::transient("refused_stream").without_effect());
+    }
+    // h2's error has no `source()`, so the walk ends there.
+    let lost = stream.filter(|stream| stream.is_io() || stream.is_reset() || stream.is_go_away());
+    of_connection(source).or(lost.map(|_| Verdict::transient("connection_lost")))
+}
+
+fn find<E: std::error::Error + 'static>(source: Link<'_>) -> Option<&E> {
+    links(source).find_map(|link| link.downcast_ref())
+}
+
+fn of_code(status: &Status, hinted: bool) -> Verdict {
+    let truncated = || TRUNCATED.iter().any(|start| status.message().starts_with(start));
+    match status.code() {
+        Code::Unavailable => Verdict::transient("grpc_unavailable"),
+        Code::DeadlineExceeded => Verdict::transient("grpc_deadline_exceeded"),
+        Code::Aborted => Verdict::transient("grpc_aborted"),
+        // Without a hint it may be a quota, or a message that is too large. A hint is only a
+        // header, so it allows the retry but does not make a failure for the breaker.
+        Code::ResourceExhausted => {
+            Verdict { transient: hinted, ..Verdict::permanent("grpc_resource_exhausted") }
+        }
+        Code::Cancelled if status.message() == SERVER_TIMED_OUT => {
+            Verdict::transient("grpc_timeout")
+        }
+        Code::Unknown | Code::Internal if truncated() => Verdict::transient("truncated_stream"),
+        Code::Unknown => Verdict::permanent("grpc_unknown"),
+        Code::Internal => Verdict::permanent("grpc_internal"),
+        _ => Verdict::permanent("grpc_rejected"),
+    }
+}
+
+fn classify(status: &Status) -> Verdict {
+    if let Some(verdict) = status.source().and_then(of_source) {
+        return verdict;
+    }
+    let (retry_after, already_retried) = match pushback(status.metadata().as_ref()) {
+        Some(Pushback::Wait(wait)) => (Some(wait), false),
+        Some(Pushback::Stop) => (None, true),
+        None => (status.get_details_retry_info().and_then(|info| info.retry_delay), false),
+    };
+    Verdict { retry_after, already_retried, ..of_code(status, retry_after.is_some()) }
+}
+
+transient_by!(
+    /// `Unavailable`, `DeadlineExceeded`, `Aborted`, `ResourceExhausted` with a hint, and a
+    /// transport failure under any code are transient.
+    Status,
+    |status| classify(status)
+);

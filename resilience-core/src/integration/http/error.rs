@@ -1,0 +1,104 @@
+//! The error of an HTTP call.
+
+use std::fmt;
+
+use reqwest::{Response, StatusCode};
+
+use super::classify::{of_error, of_response};
+use crate::value::transient::{Verdict, transient_by};
+
+/// An error status with its response, a failure of reqwest, or the library's own error.
+///
+/// Unlike `reqwest::Error`, it keeps the server's hints, and it never prints a URL or a
+/// header. Its `source()` is the `reqwest::Error` without its URL, or the library's error.
+pub struct Error(Box<Inner>);
+
+struct Inner {
+    cause: Cause,
+    verdict: Verdict,
+}
+
+enum Cause {
+    Status(Box<Response>),
+    Reqwest(reqwest::Error),
+    Limit(crate::value::error::Error),
+}
+
+impl Error {
+    pub(super) fn of_response(response: Response, keyed: bool) -> Self {
+        let verdict = of_response(response.status(), response.headers(), keyed);
+        Self(Box::new(Inner { cause: Cause::Status(Box::new(response)), verdict }))
+    }
+
+    pub(super) fn verdict_mut(&mut self) -> &mut Verdict {
+        &mut self.0.verdict
+    }
+
+    /// The error status, if the server sent one.
+    pub fn status(&self) -> Option<StatusCode> {
+        match &self.0.cause {
+            Cause::Status(response) => Some(response.status()),
+            Cause::Reqwest(error) => error.status(),
+            Cause::Limit(_) => None,
+        }
+    }
+
+    /// The response that had an error status, for its headers.
+    pub fn response(&self) -> Option<&Response> {
+        match &self.0.cause {
+            Cause::Status(response) => Some(response),
+            Cause::Reqwest(_) | Cause::Limit(_) => None,
+        }
+    }
+
+    /// The response that had an error status, so that its body can be read.
+    pub fn into_response(self) -> Option<Response> {
+        match self.0.cause {
+            Cause::Status(response) => Some(*response),
+            Cause::Reqwest(_) | Cause::Limit(_) => None,
+        }
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        Self(Box::new(Inner {
+            verdict: of_error(&error),
+            cause: Cause::Reqwest(error.without_url()),
+        }))
+    }
+}
+
+impl From<crate::value::error::Error> for Error {
+    fn from(error: crate::value::error::Error) -> Self {
+        Self(Box::new(Inner { verdict: error.verdict(), cause: Cause::Limit(error) }))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.0.cause, self.status()) {
+            (Cause::Limit(error), _) => error.fmt(f),
+            (_, Some(status)) => write!(f, "the server answered {status}"),
+            (_, None) => write!(f, "HTTP request failed ({})", self.0.verdict.label),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("http::Error").field(&format_args!("{self}")).finish()
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.cause {
+            Cause::Status(_) => None,
+            Cause::Reqwest(error) => Some(error),
+            Cause::Limit(error) => Some(error),
+        }
+    }
+}
+
+transient_by!(Error, |error| error.0.verdict);
