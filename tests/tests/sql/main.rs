@@ -1,0 +1,55 @@
+//! sqlx's errors, each from a real database. `.ci/databases` runs the ones that need a server.
+
+mod mariadb;
+mod pool;
+mod postgres;
+mod scenario;
+mod sqlite;
+
+use resilience_core::{Outcome, Transient};
+
+/// Every answer that an error gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Class {
+    label: &'static str,
+    transient: bool,
+    no_effect: bool,
+    breaker: Outcome,
+}
+
+const LOST: Class = Class { no_effect: false, ..unavailable("connection_lost") };
+const REJECTED: Class =
+    Class { label: "database", transient: false, no_effect: false, breaker: Outcome::Success };
+
+const fn conflict(label: &'static str) -> Class {
+    Class { label, transient: true, no_effect: true, breaker: Outcome::Success }
+}
+
+const fn unavailable(label: &'static str) -> Class {
+    Class { breaker: Outcome::Failure, ..conflict(label) }
+}
+
+fn class(error: &impl Transient) -> Class {
+    Class {
+        label: error.label(),
+        transient: error.is_transient(),
+        no_effect: error.had_no_effect(),
+        breaker: error.breaker_outcome(),
+    }
+}
+
+#[track_caller]
+fn assert_coded(error: &sqlx::Error, code: &str, expected: Class) {
+    let actual = error.as_database_error().and_then(|error| error.code());
+    assert_eq!((actual.as_deref(), class(error)), (Some(code), expected), "{error:?}");
+}
+
+/// The label varies with whether the server's last words arrive before the socket closes.
+#[track_caller]
+fn assert_lost(error: &sqlx::Error) {
+    assert_eq!(Class { label: LOST.label, ..class(error) }, LOST, "{error:?}");
+}
+
+fn url(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run .ci/databases"))
+}

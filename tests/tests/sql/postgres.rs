@@ -1,0 +1,162 @@
+use resilience_core::{GiveUpReason, attempt, resilient, sql, test_util};
+use resilience_tests::{give_ups, waits};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Connection, PgConnection, Postgres};
+
+use crate::scenario::{self, Session};
+use crate::{LOST, REJECTED, assert_coded, assert_lost, conflict, unavailable};
+
+fn url() -> String {
+    crate::url("TEST_POSTGRES_URL")
+}
+
+async fn connect() -> PgConnection {
+    PgConnection::connect(&url()).await.unwrap()
+}
+
+/// Ends the connection's backend, and waits until it has gone.
+async fn terminate(db: &mut PgConnection) {
+    let pid: i32 = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(db).await.unwrap();
+    connect().await.run(format!("SELECT pg_terminate_backend({pid}, 60000)")).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_serialization_failure_reruns_the_transaction() {
+    #[resilient(idempotent = false,
+        on_retry = |error, _| assert_coded(error, "40001", conflict("serialization_failure")))]
+    async fn write(db: &mut PgConnection) -> sqlx::Result<()> {
+        let mut tx = db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?;
+        tx.bump("stale", 1).await?;
+        if attempt::number() == 1 {
+            connect().await.bump("stale", 2).await.unwrap();
+        }
+        tx.bump("stale", 2).await?;
+        sql::commit(tx).await
+    }
+
+    let env = test_util::isolate();
+    let mut db = connect().await;
+    db.counters("stale").await;
+    write(&mut db).await.unwrap();
+    assert_eq!(waits(&env).len(), 1);
+    assert_eq!(db.run("SELECT id FROM stale WHERE n = id").await.unwrap(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_refused_commit_reruns_the_transaction() {
+    const BEGIN: &str = "BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT * FROM skewed";
+
+    #[resilient(idempotent = false,
+        on_retry = |error, _| assert_coded(error, "40001", conflict("serialization_failure")))]
+    async fn write(db: &mut PgConnection) -> sqlx::Result<()> {
+        let mut tx = db.begin_with(BEGIN).await.unwrap();
+        tx.bump("skewed", 1).await.unwrap();
+        if attempt::number() == 1 {
+            let mut rival = connect().await;
+            rival.run(BEGIN).await.unwrap();
+            rival.bump("skewed", 2).await.unwrap();
+            rival.run("COMMIT").await.unwrap();
+        }
+        sql::commit(tx).await
+    }
+
+    let env = test_util::isolate();
+    let mut db = connect().await;
+    db.counters("skewed").await;
+    write(&mut db).await.unwrap();
+    assert_eq!(waits(&env).len(), 1);
+    assert_eq!(db.run("SELECT id FROM skewed WHERE n = 1").await.unwrap(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_deadlock_reruns_the_transaction() {
+    scenario::deadlock::<Postgres>(&url()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_statement_repeated_after_a_deadlock_hides_the_cause() {
+    let mut db: PgConnection = scenario::deadlock_loser(&url(), "aborted").await;
+    assert_coded(&db.bump("aborted", 1).await.unwrap_err(), "25P02", REJECTED);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_lock_timeout_is_a_conflict() {
+    let (mut a, mut b) = (connect().await, connect().await);
+    a.counters("held").await;
+    a.run("BEGIN; LOCK held").await.unwrap();
+    b.run("SET lock_timeout = 10").await.unwrap();
+    assert_coded(&b.bump("held", 1).await.unwrap_err(), "55P03", conflict("locked"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_duplicate_key_is_not_retried() {
+    assert_coded(&scenario::duplicate_key(&mut connect().await).await, "23505", REJECTED);
+}
+
+/// As a number, 42501 has the low byte of `SQLITE_BUSY`.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_missing_privilege_is_not_taken_for_busy() {
+    let mut db = connect().await;
+    db.counters("private").await;
+    db.run("CREATE ROLE outsider; SET ROLE outsider").await.unwrap();
+    assert_coded(&db.bump("private", 1).await.unwrap_err(), "42501", REJECTED);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn too_many_connections_had_no_effect() {
+    connect().await.run("CREATE USER limited PASSWORD 'limited' CONNECTION LIMIT 1").await.unwrap();
+    let options =
+        url().parse::<PgConnectOptions>().unwrap().username("limited").password("limited");
+    let _held = options.connect().await.unwrap();
+    let error = options.connect().await.unwrap_err();
+    assert_coded(&error, "53300", unavailable("too_many_connections"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_server_that_is_starting_up_had_no_effect() {
+    let error = PgConnection::connect(&crate::url("TEST_POSTGRES_STARTING_URL")).await.unwrap_err();
+    assert_coded(&error, "57P03", unavailable("starting_up"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_terminated_backend_is_a_lost_connection() {
+    let mut db = connect().await;
+    let error = db.run("SELECT pg_terminate_backend(pg_backend_pid())").await.unwrap_err();
+    assert_coded(&error, "57P01", LOST);
+    assert_lost(&db.run("SELECT 1").await.unwrap_err());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_backend_lost_before_the_commit_is_retried_and_one_lost_at_it_is_not() {
+    #[resilient(retries = 5, backoff = "none")]
+    async fn write() -> sqlx::Result<()> {
+        let mut db = connect().await;
+        let mut tx = db.begin().await?;
+        terminate(&mut tx).await;
+        if attempt::number() == 1 {
+            tx.run("SELECT 1").await?;
+        }
+        sql::commit(tx).await
+    }
+
+    let env = test_util::isolate();
+    assert_lost(&write().await.unwrap_err());
+    assert_eq!((waits(&env).len(), give_ups(&env)), (1, vec![GiveUpReason::NotIdempotent]));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_commit_whose_reply_is_lost_is_not_retried() {
+    scenario::lost_commit_reply::<Postgres>(&url()).await;
+}
