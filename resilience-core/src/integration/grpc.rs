@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
-use tonic_types::StatusExt;
+use tonic_types::RetryInfo;
 
 use super::headers::{Pushback, millis_left, pushback};
 use super::transport::{of_connect, of_connection};
@@ -17,7 +17,8 @@ use crate::value::chain::{Link, links};
 use crate::value::error::{Error, ErrorKind};
 use crate::value::transient::{Verdict, transient_by};
 
-/// How tonic words failures that it reports with no source to recognise.
+/// How tonic words failures that it reports with no public type to recognise.
+const HANDSHAKE_TIMED_OUT: &str = "TLS handshake timeout";
 const SERVER_TIMED_OUT: &str = "Timeout expired";
 const TRUNCATED: [&str; 3] = [
     "protocol error: missing grpc-status trailer",
@@ -58,7 +59,10 @@ fn of_source(source: Link<'_>) -> Option<Verdict> {
     if let Some(ours) = find::<Error>(source) {
         return Some(ours.verdict());
     }
-    if find::<ConnectError>(source).is_some() {
+    if let Some(connect) = find::<ConnectError>(source) {
+        if connect.to_string().starts_with(HANDSHAKE_TIMED_OUT) {
+            return Some(Verdict::transient("connect").without_effect());
+        }
         return Some(of_connect(source));
     }
     if find::<TimeoutExpired>(source).is_some() {
@@ -98,6 +102,51 @@ fn of_code(status: &Status, hinted: bool) -> Verdict {
     }
 }
 
+/// The delay of the `RetryInfo` in an encoded `google.rpc.Status`, unless it is negative.
+///
+/// Read here because tonic-types overflows on a delay near `i64::MIN` seconds.
+fn retry_delay(details: &[u8]) -> Option<Duration> {
+    let nested = |message, number| fields(message, number, LENGTH_DELIMITED).map(|(_, body)| body);
+    let is_retry_info = |any: &_| nested(*any, 1).last() == Some(RetryInfo::TYPE_URL.as_bytes());
+    let info = nested(nested(details, 3).find(is_retry_info)?, 2).last()?;
+    let delay = nested(info, 1).last()?;
+    let part = |number| {
+        let value = fields(delay, number, VARINT).last().map_or(0, |(value, _)| value);
+        i64::try_from(value).is_ok().then_some(value)
+    };
+    Some(Duration::from_secs(part(1)?).saturating_add(Duration::from_nanos(part(2)?)))
+}
+
+/// Protobuf's wire types.
+const VARINT: u64 = 0;
+const FIXED_64: u64 = 1;
+const LENGTH_DELIMITED: u64 = 2;
+const FIXED_32: u64 = 5;
+
+/// Each occurrence of a protobuf field, as a number and as bytes, up to the first malformed one.
+fn fields(mut message: &[u8], number: u64, wire_type: u64) -> impl Iterator<Item = (u64, &[u8])> {
+    let all = std::iter::from_fn(move || {
+        let key = varint(&mut message)?;
+        let (value, length) = match key & 7 {
+            VARINT => (varint(&mut message)?, 0),
+            FIXED_64 => (0, 8),
+            LENGTH_DELIMITED => (0, usize::try_from(varint(&mut message)?).ok()?),
+            FIXED_32 => (0, 4),
+            _ => return None,
+        };
+        Some((key, value, message.split_off(..length)?))
+    });
+    all.filter_map(move |(key, value, body)| {
+        (key == number << 3 | wire_type).then_some((value, body))
+    })
+}
+
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let last = bytes.iter().take(10).position(|&byte| byte < 0x80)?;
+    let groups = bytes.split_off(..=last)?.iter().rev();
+    Some(groups.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7F)))
+}
+
 fn classify(status: &Status) -> Verdict {
     if let Some(verdict) = status.source().and_then(of_source) {
         return verdict;
@@ -105,7 +154,7 @@ fn classify(status: &Status) -> Verdict {
     let (retry_after, already_retried) = match pushback(status.metadata().as_ref()) {
         Some(Pushback::Wait(wait)) => (Some(wait), false),
         Some(Pushback::Stop) => (None, true),
-        None => (status.get_details_retry_info().and_then(|info| info.retry_delay), false),
+        None => (retry_delay(status.details()), false),
     };
     Verdict { retry_after, already_retried, ..of_code(status, retry_after.is_some()) }
 }
