@@ -5,6 +5,7 @@ use std::fmt;
 use reqwest::{Response, StatusCode};
 
 use super::classify::{of_error, of_response};
+use crate::value::chain::{Link, links};
 use crate::value::transient::{Verdict, transient_by};
 
 /// An error status with its response, a failure of reqwest, or the library's own error.
@@ -95,10 +96,19 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.0.cause {
             Cause::Status(_) => None,
-            Cause::Reqwest(error) => Some(error),
+            Cause::Reqwest(error) => below_urls(error),
             Cause::Limit(error) => Some(error),
         }
     }
+}
+
+/// The part of a chain that shows no URL. A refused redirect has one in a nested error, where
+/// it cannot be removed.
+fn below_urls(error: Link<'_>) -> Option<Link<'_>> {
+    let has_url = |link: &Link<'_>| {
+        link.downcast_ref::<reqwest::Error>().is_some_and(|error| error.url().is_some())
+    };
+    links(error).filter(has_url).last().map_or(Some(error), |link| link.source())
 }
 
 transient_by!(Error, |error| error.0.verdict);

@@ -1,36 +1,95 @@
-//! Tells whether a write was answered with a redirect to a GET.
+//! Tells whether a failure belongs to a write, or to a GET that it was redirected to.
 //!
 //! After POST and 303, a refused connection or a 429 belongs to the GET, and the POST has
-//! taken effect. reqwest's error does not say that it followed a redirect. But on turning a
-//! request into a GET it drops the payload headers, so a `Content-Length` whose bytes we own
-//! is alive for exactly as long as the original request is the one in flight.
+//! taken effect. reqwest's error does not say that it followed a redirect, and its future
+//! keeps a copy of the headers throughout, so the evidence comes from the body.
 
-use std::sync::{Arc, Weak};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::HeaderValue;
-use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use reqwest::Request;
+use hyper::body::{Body as HttpBody, Frame, SizeHint};
+use reqwest::{Body, Request, Response, Url};
 
-pub(super) struct Witness(Weak<[u8]>);
+pub(super) struct Witness {
+    url: Url,
+    evidence: Evidence,
+}
+
+enum Evidence {
+    /// reqwest keeps a buffered body in case of a 307, and lets go of it on turning to GET.
+    Kept(Arc<()>),
+    /// It keeps no empty or streamed body, but hyper looks at one only once it has a connection.
+    Touched(Arc<AtomicBool>),
+}
 
 impl Witness {
-    /// `None` for a stream of unknown length, which has no such header.
-    pub(super) fn attach(request: &mut Request) -> Option<Self> {
-        let length: Arc<[u8]> = match (request.headers().get(CONTENT_LENGTH), request.body()) {
-            _ if request.headers().contains_key(TRANSFER_ENCODING) => return None,
-            (Some(stated), _) => stated.as_bytes().into(),
-            (None, Some(body)) => body.as_bytes()?.len().to_string().as_bytes().into(),
-            (None, None) => b"0"[..].into(),
+    pub(super) fn attach(request: &mut Request) -> Self {
+        let body = request.body_mut().take().unwrap_or_default();
+        let (body, evidence) = if body.as_bytes().is_some_and(|bytes| !bytes.is_empty()) {
+            let token = Arc::new(());
+            let owner = Buffered { body, _token: Arc::clone(&token) };
+            (Bytes::from_owner(owner).into(), Evidence::Kept(token))
+        } else {
+            let touched = Arc::new(AtomicBool::new(false));
+            let watched = Watched { body, touched: Arc::clone(&touched) };
+            (Body::wrap(watched), Evidence::Touched(touched))
         };
-        let witness = Self(Arc::downgrade(&length));
-        let value = HeaderValue::from_maybe_shared(Bytes::from_owner(length)).ok()?;
-        request.headers_mut().insert(CONTENT_LENGTH, value);
-        Some(witness)
+        *request.body_mut() = Some(body);
+        let mut url = request.url().clone();
+        url.set_fragment(None);
+        Self { url, evidence }
     }
 
     /// Ask while reqwest's future still exists.
-    pub(super) fn saw_no_redirect(&self) -> bool {
-        self.0.strong_count() > 0
+    ///
+    /// For an empty or streamed body, a response after a redirect to the same URL goes unseen.
+    pub(super) fn saw_no_redirect(&self, response: Option<&Response>) -> bool {
+        response.is_none_or(|response| *response.url() == self.url)
+            && match &self.evidence {
+                Evidence::Kept(token) => Arc::strong_count(token) > 1,
+                Evidence::Touched(touched) => response.is_some() || !touched.load(Relaxed),
+            }
+    }
+}
+
+struct Buffered {
+    body: Body,
+    _token: Arc<()>,
+}
+
+impl AsRef<[u8]> for Buffered {
+    fn as_ref(&self) -> &[u8] {
+        self.body.as_bytes().unwrap_or_default()
+    }
+}
+
+struct Watched {
+    body: Body,
+    touched: Arc<AtomicBool>,
+}
+
+impl HttpBody for Watched {
+    type Data = Bytes;
+    type Error = reqwest::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
+        self.touched.store(true, Relaxed);
+        Pin::new(&mut self.body).poll_frame(cx)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.touched.store(true, Relaxed);
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
     }
 }

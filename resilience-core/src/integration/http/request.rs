@@ -80,21 +80,14 @@ async fn execute(
     keyed: bool,
     writes: bool,
 ) -> Result<Response, Error> {
-    let witness = writes.then(|| Witness::attach(&mut request)).flatten();
-    // Without a witness, only a response can show that there was no redirect.
-    let url = (writes && witness.is_none()).then(|| request.url().clone());
+    let witness = writes.then(|| Witness::attach(&mut request));
     let mut pending = pin!(client.execute(request));
     let mut error = match pending.as_mut().await {
         Ok(response) if response.status().as_u16() < 400 => return Ok(response),
         Ok(response) => Error::of_response(response, keyed),
         Err(error) => error.into(),
     };
-    let direct = match witness {
-        Some(witness) => witness.saw_no_redirect(),
-        None => {
-            !writes || error.response().is_some_and(|response| Some(response.url()) == url.as_ref())
-        }
-    };
+    let direct = witness.is_none_or(|witness| witness.saw_no_redirect(error.response()));
     error.verdict_mut().no_effect &= direct;
     Err(error)
 }
