@@ -8,8 +8,9 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
+use prost::Message;
 use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
-use tonic_types::RetryInfo;
+use tonic_types::{RetryInfo, pb};
 
 use super::headers::{Pushback, millis_left, pushback};
 use super::transport::{of_connect, of_connection};
@@ -104,47 +105,13 @@ fn of_code(status: &Status, hinted: bool) -> Verdict {
 
 /// The delay of the `RetryInfo` in an encoded `google.rpc.Status`, unless it is negative.
 ///
-/// Read here because tonic-types overflows on a delay near `i64::MIN` seconds.
+/// tonic-types' own accessor overflows on a delay near `i64::MIN` seconds.
 fn retry_delay(details: &[u8]) -> Option<Duration> {
-    let nested = |message, number| fields(message, number, LENGTH_DELIMITED).map(|(_, body)| body);
-    let is_retry_info = |any: &_| nested(*any, 1).last() == Some(RetryInfo::TYPE_URL.as_bytes());
-    let info = nested(nested(details, 3).find(is_retry_info)?, 2).last()?;
-    let delay = nested(info, 1).last()?;
-    let part = |number| {
-        let value = fields(delay, number, VARINT).last().map_or(0, |(value, _)| value);
-        i64::try_from(value).is_ok().then_some(value)
-    };
-    Some(Duration::from_secs(part(1)?).saturating_add(Duration::from_nanos(part(2)?)))
-}
-
-/// Protobuf's wire types.
-const VARINT: u64 = 0;
-const FIXED_64: u64 = 1;
-const LENGTH_DELIMITED: u64 = 2;
-const FIXED_32: u64 = 5;
-
-/// Each occurrence of a protobuf field, as a number and as bytes, up to the first malformed one.
-fn fields(mut message: &[u8], number: u64, wire_type: u64) -> impl Iterator<Item = (u64, &[u8])> {
-    let all = std::iter::from_fn(move || {
-        let key = varint(&mut message)?;
-        let (value, length) = match key & 7 {
-            VARINT => (varint(&mut message)?, 0),
-            FIXED_64 => (0, 8),
-            LENGTH_DELIMITED => (0, usize::try_from(varint(&mut message)?).ok()?),
-            FIXED_32 => (0, 4),
-            _ => return None,
-        };
-        Some((key, value, message.split_off(..length)?))
-    });
-    all.filter_map(move |(key, value, body)| {
-        (key == number << 3 | wire_type).then_some((value, body))
-    })
-}
-
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let last = bytes.iter().take(10).position(|&byte| byte < 0x80)?;
-    let groups = bytes.split_off(..=last)?.iter().rev();
-    Some(groups.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7F)))
+    let details = pb::Status::decode(details).ok()?.details;
+    let info = details.iter().find(|detail| detail.type_url == RetryInfo::TYPE_URL)?;
+    let delay = pb::RetryInfo::decode(&*info.value).ok()?.retry_delay?;
+    let (seconds, nanos) = (delay.seconds.try_into().ok()?, delay.nanos.try_into().ok()?);
+    Some(Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanos)))
 }
 
 fn classify(status: &Status) -> Verdict {

@@ -101,9 +101,17 @@ fn classify(error: &sqlx::Error) -> Verdict {
             Fault::Undecided | Fault::Rejected => Verdict::permanent("database"),
         },
         // This finds our own error inside, before the kind is taken for a lost connection.
-        sqlx::Error::Io(error) => Verdict::of(error),
+        sqlx::Error::Io(error) => match Verdict::of(error) {
+            verdict if verdict.transient => verdict,
+            verdict => verdict.counting_as(Outcome::Ignore),
+        },
         sqlx::Error::PoolTimedOut => Verdict::transient("pool_timeout").without_effect(),
         sqlx::Error::PoolClosed => Verdict::permanent("pool_closed").counting_as(Outcome::Ignore),
+        // The server gave no answer, so a probe must not pass on it.
+        sqlx::Error::Configuration(_)
+        | sqlx::Error::Tls(_)
+        | sqlx::Error::Protocol(_)
+        | sqlx::Error::WorkerCrashed => Verdict::permanent("sql").counting_as(Outcome::Ignore),
         _ => Verdict::permanent("sql"),
     }
 }

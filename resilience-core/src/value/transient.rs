@@ -102,11 +102,12 @@ impl Verdict {
         }
     }
 
-    /// The same hints, with `retry_if` deciding the retry and the breaker failure.
+    /// The same hints, with `retry_if` deciding the retry and the breaker failure. Where it
+    /// agrees with the error, the error's own count for the breaker stands.
     #[must_use]
     pub fn overruled(mut self, transient: bool) -> Self {
-        self.transient = transient;
-        if transient || self.outcome == Outcome::Failure {
+        if transient != self.transient {
+            self.transient = transient;
             self.outcome = Outcome::failure_if(transient);
         }
         self

@@ -56,7 +56,6 @@ async fn buffered_post_that_was_redirected_to_its_own_url_is_sent_once() {
 }
 
 #[tokio::test]
-#[ignore = "reqwest leaves no trace of this redirect, so the 429 is taken for the POST's own"]
 async fn empty_or_streamed_post_that_was_redirected_to_its_own_url_is_sent_once() {
     assert_sent_once(&[EMPTY, STREAMED].concat(), "/").await;
 }
@@ -72,11 +71,22 @@ async fn plain_reqwest_calls_the_refusal_after_a_303_a_failure_to_connect() {
 async fn post_that_was_itself_turned_away_is_retried() {
     let _env = isolate();
     let (closed, busy) = (closed_port(), Server::new([status(429)]).await);
-    for (case, post) in posts(&[EMPTY, BUFFERED, STREAMED].concat()) {
+    for (case, post) in posts(&[EMPTY, BUFFERED].concat()) {
         for url in [&closed, &busy.url, &format!("{}#part", busy.url)] {
             let (attempts, error) = failure(|| post(url)).await;
             assert_eq!((attempts, class(&error)), (4, Class::NoEffect), "{case}");
         }
+    }
+}
+
+#[tokio::test]
+async fn streamed_post_is_retried_only_if_it_never_left() {
+    let _env = isolate();
+    let (closed, busy) = (closed_port(), Server::new([status(429)]).await);
+    for (case, post) in posts(&STREAMED) {
+        assert_eq!(failure(|| post(&closed)).await.0, 4, "{case}");
+        // This 429 looks the same as one after a redirect to the same URL.
+        assert_eq!(failure(|| post(&busy.url)).await.0, 1, "{case}");
     }
 }
 

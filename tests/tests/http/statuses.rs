@@ -21,6 +21,7 @@ async fn every_error_status_has_its_class() {
         let (gets, error) = failure(|| client.get(&server.url)).await;
         let (posts, _) = failure(|| client.post(&server.url)).await;
         let (attempts, outcome) = match expected {
+            Class::Permanent if code > 505 => ((1, 1), Outcome::Failure),
             Class::Permanent => ((1, 1), Outcome::Success),
             Class::Transient => ((4, 1), Outcome::Failure),
             Class::NoEffect => ((4, 4), Outcome::Failure),
@@ -87,4 +88,20 @@ async fn both_errors_are_recognised_inside_anyhow() {
         assert_eq!(server.seen().len(), requests);
     }
     assert_eq!(class(&fetch(&closed_port(), true).await.unwrap_err()), Class::NoEffect);
+}
+
+#[tokio::test]
+async fn neither_a_header_nor_a_conflict_opens_a_breaker_under_retry_if() {
+    #[resilient(retries = 0, breaker = "healthy", retry_if = |error| error.is_transient())]
+    async fn post(client: &reqwest::Client, url: &str) -> Result<(), resilience_core::http::Error> {
+        client.post(url).idempotency_key().send_checked().await.map(drop)
+    }
+    let (env, client) = (isolate(), client());
+    for reply in [with(400, "x-should-retry", "true"), status(409)] {
+        let server = Server::new([reply]).await;
+        for _ in 0..30 {
+            assert!(post(&client, &server.url).await.unwrap_err().is_transient());
+        }
+    }
+    assert_eq!(resilience_tests::transitions(&env), []);
 }

@@ -7,13 +7,13 @@ use http::{HeaderMap, StatusCode};
 use super::retry_after::retry_after;
 use crate::integration::headers::should_retry;
 use crate::integration::transport::{local, of_connect, of_connection};
-use crate::value::transient::{Verdict, transient_by};
+use crate::value::transient::{Outcome, Verdict, transient_by};
 
 fn of_status(status: StatusCode, keyed: bool) -> Verdict {
     match status.as_u16() {
         408 => Verdict::transient("http_408"),
         // The first request with this key is still being processed.
-        409 if keyed => Verdict::transient("http_409"),
+        409 if keyed => Verdict::transient("http_409").counting_as(Outcome::Success),
         425 => Verdict::transient("http_425").without_effect(),
         429 => Verdict::transient("http_429").without_effect(),
         500 => Verdict::transient("http_500"),
@@ -21,7 +21,9 @@ fn of_status(status: StatusCode, keyed: bool) -> Verdict {
         503 => Verdict::transient("http_503"),
         504 => Verdict::transient("http_504"),
         ..500 => Verdict::permanent("http_4xx"),
-        _ => Verdict::permanent("http_5xx"),
+        501 | 505 => Verdict::permanent("http_5xx"),
+        // Such as 507 or a proxy's 52x: no use retrying, but no sign of health either.
+        _ => Verdict::permanent("http_5xx").counting_as(Outcome::Failure),
     }
 }
 

@@ -12,47 +12,38 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
-use reqwest::{Body, Request, Response, Url};
+use reqwest::{Body, Request};
 
-pub(super) struct Witness {
-    url: Url,
-    evidence: Evidence,
-}
-
-enum Evidence {
-    /// reqwest keeps a buffered body in case of a 307, and lets go of it on turning to GET.
+pub(super) enum Witness {
+    /// reqwest keeps a buffered body in case it must send it again, and lets go of it on
+    /// turning to GET.
     Kept(Arc<()>),
-    /// It keeps no empty or streamed body, but hyper looks at one only once it has a connection.
+    /// It cannot keep a stream, but hyper looks at one only once it has a connection.
     Touched(Arc<AtomicBool>),
 }
 
 impl Witness {
     pub(super) fn attach(request: &mut Request) -> Self {
         let body = request.body_mut().take().unwrap_or_default();
-        let (body, evidence) = if body.as_bytes().is_some_and(|bytes| !bytes.is_empty()) {
+        let (body, witness) = if body.as_bytes().is_some() {
             let token = Arc::new(());
             let owner = Buffered { body, _token: Arc::clone(&token) };
-            (Bytes::from_owner(owner).into(), Evidence::Kept(token))
+            (Bytes::from_owner(owner).into(), Self::Kept(token))
         } else {
             let touched = Arc::new(AtomicBool::new(false));
             let watched = Watched { body, touched: Arc::clone(&touched) };
-            (Body::wrap(watched), Evidence::Touched(touched))
+            (Body::wrap(watched), Self::Touched(touched))
         };
         *request.body_mut() = Some(body);
-        let mut url = request.url().clone();
-        url.set_fragment(None);
-        Self { url, evidence }
+        witness
     }
 
-    /// Ask while reqwest's future still exists.
-    ///
-    /// For an empty or streamed body, a response after a redirect to the same URL goes unseen.
-    pub(super) fn saw_no_redirect(&self, response: Option<&Response>) -> bool {
-        response.is_none_or(|response| *response.url() == self.url)
-            && match &self.evidence {
-                Evidence::Kept(token) => Arc::strong_count(token) > 1,
-                Evidence::Touched(touched) => response.is_some() || !touched.load(Relaxed),
-            }
+    /// Ask while reqwest's future still exists. In doubt, there was a redirect.
+    pub(super) fn saw_no_redirect(&self) -> bool {
+        match self {
+            Self::Kept(token) => Arc::strong_count(token) > 1,
+            Self::Touched(touched) => !touched.load(Relaxed),
+        }
     }
 }
 

@@ -87,7 +87,7 @@ async fn execute(
         Ok(response) => Error::of_response(response, keyed),
         Err(error) => error.into(),
     };
-    let direct = witness.is_none_or(|witness| witness.saw_no_redirect(error.response()));
+    let direct = witness.is_none_or(|witness| witness.saw_no_redirect());
     error.verdict_mut().no_effect &= direct;
     Err(error)
 }
