@@ -26,6 +26,7 @@
 //! - [`#[derive(Transient)]`](macro@Transient) says which errors are worth a retry.
 //! - [`Config`] sets up named breakers, budgets, bulkheads and policies.
 //! - [`attempt`] gives a body its attempt number, its time left and an idempotency key.
+//! - [`snapshot()`] gives the figures of every function, breaker, budget and bulkhead.
 //! - [`subscribe`] delivers [`Event`]s, which are also logged through `tracing`.
 
 #![forbid(unsafe_code)]
@@ -64,6 +65,9 @@ pub use crate::front::config::Config;
 pub use crate::front::config::error::ConfigError;
 pub use crate::front::policy::Policy;
 pub use crate::front::policy::run::Run;
+#[cfg(feature = "metrics")]
+pub use crate::front::snapshot::publish::publish_metrics;
+pub use crate::front::snapshot::{self, Snapshot, snapshot};
 pub use crate::front::subscribe::{Subscription, subscribe};
 #[cfg(feature = "test-util")]
 pub use crate::front::test_util;

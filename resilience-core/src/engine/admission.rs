@@ -168,11 +168,12 @@ impl Call {
     #[inline]
     fn start_body(&mut self, clock: &mut Clock) {
         // The clock is read only where the attempt's duration can matter.
-        let timed = self.plan.breaker.as_ref().is_some_and(|breaker| {
-            self.frame.deadline != Time::NEVER
-                || breaker.circuit.counts_slow_calls()
-                || context::any(|frame| frame.deadline != Time::NEVER)
-        });
+        let timed = self.function.latency.is_enabled()
+            || self.plan.breaker.as_ref().is_some_and(|breaker| {
+                self.frame.deadline != Time::NEVER
+                    || breaker.circuit.counts_slow_calls()
+                    || context::any(|frame| frame.deadline != Time::NEVER)
+            });
         self.moment = if timed { clock.now() } else { Time::NEVER };
         self.phase = Phase::Running;
     }

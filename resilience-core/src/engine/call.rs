@@ -116,6 +116,7 @@ impl Call {
     /// Ends the call with the attempt that just returned.
     #[inline]
     pub fn succeed(&mut self) {
+        self.time_attempt(true);
         self.count_success();
         self.function.count(Counter::Successes);
         if self.frame.number > 1 {
@@ -129,6 +130,14 @@ impl Call {
         self.settle_ticket(Outcome::Success);
         if let Some(budget) = self.plan.budget(&self.function) {
             budget.bucket.earn();
+        }
+    }
+
+    /// Notes the latency of an attempt that was answered, or that one timed out.
+    #[inline]
+    pub(super) fn time_attempt(&self, answered: bool) {
+        if self.function.latency.is_enabled() && self.moment != Time::NEVER {
+            self.function.latency.record(answered.then(|| Time::now() - self.moment));
         }
     }
 
@@ -204,6 +213,9 @@ impl Call {
         let limit =
             context::find(|frame| frame.marks.cut_off).filter(|_| self.phase == Phase::Running);
         let hung = limit.is_some_and(|limit| Time::now() - self.moment > limit.divided_by(2));
+        if hung {
+            self.time_attempt(false);
+        }
         self.settle_ticket(if hung { Outcome::Failure } else { Outcome::Ignore });
     }
 

@@ -90,6 +90,9 @@ impl Call {
         match failed {
             Failed::Own(error) => {
                 let verdict = self.hook(|| classify(&error));
+                if verdict.outcome == Outcome::Success && !verdict.transient {
+                    self.time_attempt(true);
+                }
                 (error, self.judge_verdict(verdict))
             }
             Failed::Limit(kind) => {
@@ -101,6 +104,7 @@ impl Call {
 
     /// Judges an `Ok` that `retry_ok_if` turned down, and says whether to try again.
     pub fn retries_value(&mut self) -> bool {
+        self.time_attempt(true);
         matches!(self.judge_verdict(Verdict::transient("retry_ok_if")), Next::Retry(_))
     }
 
@@ -115,6 +119,9 @@ impl Call {
             dependency_hung: interrupted && !self.starved,
             no_effect: !interrupted && !self.may_have_had_effect,
         };
+        if error.dependency_hung {
+            self.time_attempt(false);
+        }
         let next = if attempted {
             self.judge_verdict(Verdict {
                 no_effect: !interrupted,
@@ -247,6 +254,10 @@ impl Call {
 
 fn take_token(budget: &Budget, now: Time) -> bool {
     let taken = budget.bucket.take(now);
+    #[cfg(feature = "metrics")]
+    if !taken {
+        crate::registry::metrics::budget_refused(&budget.name);
+    }
     if !taken && budget.refuse(now) {
         let name = &budget.name;
         tracing::warn!(

@@ -45,7 +45,11 @@ impl Breaker {
             config.restore(field);
         }
         let budget = Ref::counted(Budget::new(name.clone()));
-        Self(Ref::counted(Shared::new(name, config, budget, Time::now())))
+        let breaker = Ref::counted(Shared::new(name, config, budget, Time::now()));
+        let registry = Registry::current();
+        registry.breakers.list_private(&breaker.name, &breaker);
+        registry.budgets.list_private(&breaker.name, &breaker.budget);
+        Self(breaker)
     }
 
     /// The state now.

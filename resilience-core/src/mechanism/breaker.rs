@@ -1,12 +1,14 @@
 //! A named breaker: its circuit, its budget, its history, and one more of each `per` key.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::budget::Budget;
 use super::circuit::{Circuit, Transitions};
 use super::keyed::Keyed;
 use super::machine::{Machine, Mode, Transition};
 use super::sync::{Mutex, lock};
+use super::window::Tally;
 use crate::value::event::{BreakerState, Event, TransitionCause};
 use crate::value::limits::BreakerConfig;
 use crate::value::name::{Name, Ref};
@@ -17,24 +19,39 @@ use crate::value::time::{Span, Time};
 pub(crate) struct History {
     pub(crate) times_opened: u64,
     /// Not counting a spell that is still going on.
-    pub(crate) time_open: Option<Span>,
+    pub(crate) time_open: Duration,
     pub(crate) last_opened_by: Option<TransitionCause>,
     pub(crate) rounds_closed: u64,
     pub(crate) rounds_reopened: u64,
 }
 
 impl History {
+    fn add_time_open(&mut self, time: Span) {
+        self.time_open = self.time_open.saturating_add(time.duration());
+    }
+
     fn record(&mut self, transition: &Transition) {
         if transition.to == BreakerState::Open {
             self.times_opened += 1;
             self.last_opened_by = Some(transition.cause);
         }
         if transition.from == BreakerState::Open {
-            self.time_open = Some(self.time_open.unwrap_or(Span::ZERO) + transition.after);
+            self.add_time_open(transition.after);
         }
         self.rounds_closed += u64::from(transition.cause == TransitionCause::ProbesSucceeded);
         self.rounds_reopened += u64::from(transition.cause == TransitionCause::ProbeFailed);
     }
+}
+
+/// A breaker and the breakers of its keys, at one moment.
+#[derive(Debug)]
+pub(crate) struct Status {
+    pub(crate) state: BreakerState,
+    pub(crate) forced: bool,
+    pub(crate) window: Tally,
+    pub(crate) history: History,
+    pub(crate) keys: u64,
+    pub(crate) keys_open: u64,
 }
 
 /// The breakers of the keys, and how the next one starts.
@@ -113,6 +130,35 @@ impl Breaker {
             machine.configure(config.clone(), now);
             None
         })
+    }
+
+    /// `None` for the breaker of a key.
+    pub(crate) fn config(&self) -> Option<BreakerConfig> {
+        Some(lock(self.keys.as_ref()?).config.clone())
+    }
+
+    pub(crate) fn status(&self, now: Time) -> (Status, Vec<Event>) {
+        let (mut own, mut window, mut open_for) = (None, Tally::default(), Span::ZERO);
+        let (mut keys, mut keys_open) = (0, 0);
+        let read = |machine: &mut Machine| {
+            let open = machine.state == BreakerState::Open;
+            window.add(machine.window.total());
+            if open {
+                open_for = open_for + (now - machine.since);
+            }
+            if own.is_none() {
+                own = Some((machine.state, machine.mode != Mode::Automatic));
+            } else {
+                keys += 1;
+                keys_open += u64::from(open);
+            }
+            None
+        };
+        let events = self.update_all(now, |_| {}, read);
+        let (state, forced) = own.unwrap_or((BreakerState::Closed, false));
+        let mut history = *lock(&self.history);
+        history.add_time_open(open_for);
+        (Status { state, forced, window, history, keys, keys_open }, events)
     }
 
     /// Runs `operation` on this breaker and then on each key's. The keys stay locked

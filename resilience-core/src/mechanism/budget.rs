@@ -68,6 +68,14 @@ impl Budget {
         due
     }
 
+    pub(crate) fn refused(&self) -> u64 {
+        lock(&self.refusals).count
+    }
+
+    pub(crate) fn config(&self) -> BudgetConfig {
+        self.keys.as_deref().map(|keys| lock(keys).config.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn configure(&self, config: &BudgetConfig, now: Time) {
         self.bucket.configure(config, now);
         if let Some(mut keys) = self.keys.as_deref().map(lock) {

@@ -21,6 +21,13 @@ pub(crate) enum Entry {
     Full,
 }
 
+pub(crate) struct Status {
+    pub(crate) config: BulkheadConfig,
+    pub(crate) available: u32,
+    pub(crate) waiting: u32,
+    pub(crate) refused: u64,
+}
+
 #[derive(Debug)]
 pub(crate) struct Bulkhead {
     pub(crate) name: Name,
@@ -72,6 +79,19 @@ impl Bulkhead {
 
     pub(crate) fn refuse(&self) {
         self.refused.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        let limit = lock(&self.max_concurrent);
+        Status {
+            config: BulkheadConfig::new()
+                .max_concurrent(*limit)
+                .max_waiting(self.max_waiting.load(Acquire)),
+            available: (self.semaphore.available_permits() as u32)
+                .saturating_sub(self.surplus.load(Acquire)),
+            waiting: self.waiting.load(Acquire),
+            refused: self.refused.load(Relaxed),
+        }
     }
 
     fn unless_surplus(&self, permit: OwnedSemaphorePermit) -> Option<OwnedSemaphorePermit> {

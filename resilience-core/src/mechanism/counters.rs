@@ -26,6 +26,15 @@ const PLAIN: usize = 7;
 const COUNTERS: usize = PLAIN + GiveUpReason::ALL.len();
 
 impl Counter {
+    /// In the order of [`index`](Self::index).
+    #[cfg(feature = "metrics")]
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        use Counter::*;
+        let plain: [_; PLAIN] =
+            [Calls, FirstAttempts, Retries, Successes, SavedByRetry, Timeouts, Cancelled];
+        plain.into_iter().chain(GiveUpReason::ALL.iter().copied().map(GaveUp))
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         match self {
@@ -86,7 +95,6 @@ impl Counters {
         }
     }
 
-    #[cfg(test)]
     pub(crate) fn get(&self, counter: Counter) -> u64 {
         let shards = self.leased.iter().chain([&*self.shared]);
         shards.map(|shard| shard.0[counter.index()].load(Relaxed)).sum()

@@ -8,6 +8,7 @@ pub(crate) mod bulkhead;
 pub(crate) mod circuit;
 pub(crate) mod counters;
 mod keyed;
+pub(crate) mod latency;
 pub(crate) mod machine;
 pub(crate) mod sync;
 pub(crate) mod window;

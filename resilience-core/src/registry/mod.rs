@@ -1,6 +1,8 @@
 //! Everything that is found by name: breakers, budgets, bulkheads, policies and functions.
 
 pub(crate) mod function;
+#[cfg(feature = "metrics")]
+pub(crate) mod metrics;
 pub(crate) mod plan;
 pub(crate) mod report;
 pub(crate) mod site;
@@ -9,6 +11,8 @@ pub(crate) mod table;
 pub(crate) mod testing;
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use self::function::Function;
 use self::plan::NamedPolicy;
@@ -36,6 +40,7 @@ pub(crate) struct Registry {
     pub(crate) listeners: Listeners,
     /// Held for the whole of an install, so that two cannot interleave.
     pub(crate) installing: Mutex<()>,
+    tracks_latency: AtomicBool,
     #[cfg(feature = "test-util")]
     pub(crate) controls: testing::Controls,
 }
@@ -52,6 +57,7 @@ impl Registry {
             bindings: Bindings::default(),
             listeners: Listeners::default(),
             installing: Mutex::new(()),
+            tracks_latency: AtomicBool::new(false),
             #[cfg(feature = "test-util")]
             controls: testing::Controls::default(),
         }
@@ -92,7 +98,15 @@ impl Registry {
     }
 
     pub(crate) fn function(&self, name: &str) -> Ref<Function> {
-        self.functions.get(name, Function::new)
+        self.functions.get(name, |name| Function::new(name, self.tracks_latency.load(Relaxed)))
+    }
+
+    /// The table's lock orders this with the making of a function, so none is missed.
+    pub(crate) fn track_latency(&self, enabled: bool) {
+        self.tracks_latency.store(enabled, Relaxed);
+        for function in self.functions.values() {
+            function.latency.enable(enabled);
+        }
     }
 
     /// Uniform between 0 and 1, for jitter.

@@ -89,6 +89,23 @@ impl Plan {
         self.bulkhead = over.bulkhead.clone().or(self.bulkhead.take());
     }
 
+    /// Whether it sets the attribute's option of this name.
+    pub(crate) fn sets(&self, option: &str) -> bool {
+        let settings = &self.settings;
+        match option {
+            "retries" => settings.retries.is_some(),
+            "backoff" => settings.backoff.is_some(),
+            "base_delay" => settings.base_delay.is_some(),
+            "max_delay" => settings.max_delay.is_some(),
+            "timeout" => settings.timeout.is_some(),
+            "total_timeout" => settings.total_timeout.is_some(),
+            "max_retry_after" => settings.max_retry_after.is_some(),
+            "breaker" => self.breaker.is_some(),
+            "budget" => self.budget.is_some(),
+            _ => false,
+        }
+    }
+
     /// Whether neither a breaker nor a `budget` option decides the budget.
     pub(crate) fn leaves_budget_open(&self) -> bool {
         self.breaker.is_none() && matches!(self.budget, None | Some(BudgetChoice::Default))
@@ -126,8 +143,11 @@ impl NamedPolicy {
         plan.apply(&self.0.read().unwrap_or_else(PoisonError::into_inner));
     }
 
-    pub(crate) fn replace(&self, plan: Plan) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = plan;
+    /// Says whether that changed a time limit.
+    pub(crate) fn replace(&self, plan: Plan) -> bool {
+        let limits = |plan: &Plan| (plan.settings.timeout, plan.settings.total_timeout);
+        let mut current = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        limits(&std::mem::replace(&mut current, plan)) != limits(&current)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Delivers events to the log and to listeners. Callers hold no lock.
+//! Delivers events to the log, to metrics and to listeners. Callers hold no lock.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -57,6 +57,8 @@ impl fmt::Debug for Listeners {
 
 pub(crate) fn report(event: Event) {
     log(&event);
+    #[cfg(feature = "metrics")]
+    super::metrics::record(&event);
     Registry::current().listeners.deliver(&event);
 }
 

@@ -1,7 +1,7 @@
 //! One kind of named thing, made on first use and never removed.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Once;
+use std::sync::{Arc, Once, Weak};
 
 use crate::mechanism::sync::{Mutex, lock};
 use crate::value::name::{Name, Ref};
@@ -14,6 +14,8 @@ pub(crate) struct Table<T: 'static> {
     permanent: bool,
     entries: Mutex<HashMap<Name, Ref<T>>>,
     configured: Mutex<HashSet<Name>>,
+    /// Values that users own, by address, so that a snapshot can list them while they live.
+    private: Mutex<HashMap<usize, (Name, Weak<T>)>>,
     overflowed: Once,
 }
 
@@ -23,6 +25,7 @@ impl<T> Table<T> {
             permanent,
             entries: Mutex::default(),
             configured: Mutex::default(),
+            private: Mutex::default(),
             overflowed: Once::new(),
         }
     }
@@ -53,6 +56,28 @@ impl<T> Table<T> {
         };
         entries.insert(name, entry.clone());
         entry
+    }
+
+    pub(crate) fn list_private(&self, name: &Name, value: &Ref<T>) {
+        let Ref::Counted(counted) = value else { return };
+        let mut private = lock(&self.private);
+        // Swept only when the map would grow, which keeps it within a multiple of the living.
+        if private.len() == private.capacity() {
+            private.retain(|_, (_, weak)| weak.strong_count() > 0);
+            let living = private.len();
+            private.reserve(living);
+        }
+        private.insert(value.address(), (name.clone(), Arc::downgrade(counted)));
+    }
+
+    /// By name, with a named one before private ones of the same name.
+    pub(crate) fn values(&self) -> Vec<Ref<T>> {
+        let mut all: Vec<_> = lock(&self.entries).clone().into_iter().collect();
+        let living =
+            |(name, weak): &(Name, Weak<T>)| Some((name.clone(), Ref::Counted(weak.upgrade()?)));
+        all.extend(lock(&self.private).values().filter_map(living));
+        all.sort_by(|(a, _), (b, _)| a.as_str().cmp(b));
+        all.into_iter().map(|(_, value)| value).collect()
     }
 
     /// Whether all of `names` could be entered.

@@ -77,7 +77,7 @@ pub enum Event {
 }
 
 /// Why a call made no further attempt. The first that applies is reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum GiveUpReason {
     /// The error is not transient.

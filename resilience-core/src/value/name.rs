@@ -125,7 +125,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// Gives a fieldless enum `as_str`, `Display` and the list of its variants.
+/// Gives a fieldless enum `as_str`, `Display`, `Serialize` and the list of its variants.
 macro_rules! spelled {
     ($name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
         impl $name {
@@ -137,6 +137,13 @@ macro_rules! spelled {
                 match self {
                     $(Self::$variant => $text),+
                 }
+            }
+        }
+
+        #[cfg(feature = "serde")]
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
             }
         }
 

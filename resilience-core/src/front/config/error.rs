@@ -1,24 +1,70 @@
-//! Why a config was refused.
+//! Why a config was refused, and where.
+
+use std::collections::HashMap;
 
 use super::Kind;
+use crate::registry::table::MAX_NAMES;
+use crate::value::name::Name;
 
 /// A config that could not be read or installed. The running one is unchanged.
 ///
-/// Its message names the entry, the field and the fix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// Its message names the entry, the key and the fix, and for a file the path and the line.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ConfigError {
     message: String,
+    entry: Option<(Kind, Name)>,
 }
 
 impl ConfigError {
     pub(super) fn new(message: String) -> Self {
-        Self { message }
+        Self { message, entry: None }
     }
 
     pub(super) fn about(kind: Kind, name: &str, field: Option<&str>, problem: String) -> Self {
         let field = field.map(|field| format!("`{field}`: ")).unwrap_or_default();
-        let name: String = name.chars().take(200).collect();
-        Self::new(format!("{} {name:?}: {field}{problem}", kind.noun()))
+        Self {
+            message: format!("{}{field}{problem}", kind.heading(name)),
+            entry: Some((kind, Name::new(name))),
+        }
+    }
+
+    pub(super) fn too_many(kind: Kind) -> Self {
+        let kind = kind.noun();
+        Self::new(format!(
+            "there can be at most {MAX_NAMES} {kind} names; for one of each host or tenant, use `per`"
+        ))
+    }
+
+    pub(super) fn at(mut self, file: Option<&str>, line: Option<usize>) -> Self {
+        let place = match (file, line) {
+            (Some(file), Some(line)) => format!("{file}:{line}: "),
+            (Some(file), None) => format!("{file}: "),
+            (None, Some(line)) => format!("line {line}: "),
+            (None, None) => String::new(),
+        };
+        self.message.insert_str(0, &place);
+        self
+    }
+}
+
+/// The message alone, since this is what `?` in `main` and `unwrap` print.
+impl std::fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "ConfigError({})", self.message)
+    }
+}
+
+/// Where a config's entries were written, if it came from TOML.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Origin {
+    pub(super) file: Option<String>,
+    pub(super) headings: HashMap<(Kind, Name), usize>,
+}
+
+impl Origin {
+    pub(super) fn locate(&self, error: ConfigError) -> ConfigError {
+        let line = error.entry.as_ref().and_then(|entry| self.headings.get(entry)).copied();
+        error.at(self.file.as_deref(), line)
     }
 }

@@ -1,16 +1,20 @@
 //! Settings for named breakers, budgets, bulkheads and policies, applied all or nothing.
 
+mod conflicts;
 pub(crate) mod error;
+#[cfg(feature = "serde")]
+mod file;
 mod typo;
 
 use std::collections::HashSet;
 
-use self::error::ConfigError;
+use self::error::{ConfigError, Origin};
 use super::policy::Policy;
+use super::snapshot::Effective;
 use crate::mechanism::sync::lock;
 use crate::registry::Registry;
 use crate::registry::report::report;
-use crate::registry::table::{MAX_NAMES, Table};
+use crate::registry::table::Table;
 use crate::value::event::Event;
 use crate::value::limits::{BreakerConfig, BudgetConfig, BulkheadConfig, Check};
 use crate::value::name::Name;
@@ -28,6 +32,24 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    #[cfg(feature = "toml")]
+    const ALL: [Self; 4] = [Self::Breaker, Self::Budget, Self::Bulkhead, Self::Policy];
+
+    #[cfg(feature = "serde")]
+    fn section(self) -> &'static str {
+        match self {
+            Self::Breaker => "breakers",
+            Self::Budget => "budgets",
+            Self::Bulkhead => "bulkheads",
+            Self::Policy => "policies",
+        }
+    }
+
+    /// How a message about one entry starts.
+    fn heading(self, name: &str) -> String {
+        format!("{} {:?}: ", self.noun(), name.chars().take(200).collect::<String>())
+    }
+
     fn noun(self) -> &'static str {
         match self {
             Self::Breaker => "breaker",
@@ -57,6 +79,8 @@ pub struct Config {
     budgets: Vec<(Name, BudgetConfig)>,
     bulkheads: Vec<(Name, BulkheadConfig)>,
     policies: Vec<(Name, Policy)>,
+    track_latency: Option<bool>,
+    origin: Origin,
 }
 
 impl Config {
@@ -90,10 +114,20 @@ impl Config {
         self
     }
 
+    /// Times every function's attempts, for the percentiles and the timeout advice in a
+    /// [`snapshot`](crate::snapshot()). It needs the feature `latency`, and is off by default.
+    ///
+    /// It costs an attempt up to two clock reads and a lock, and a function 32 KiB.
+    pub fn track_latency(mut self, enabled: bool) -> Self {
+        self.track_latency = Some(enabled);
+        self
+    }
+
     /// Validates everything, then applies it.
     ///
     /// It may be called again at any time. It replaces the settings of the names it lists,
     /// keeps their state, reaches functions that already ran, and leaves other names alone.
+    /// Settings that defeat each other are logged as warnings.
     ///
     /// # Errors
     ///
@@ -102,16 +136,29 @@ impl Config {
     pub fn install(&self) -> Result<(), ConfigError> {
         let registry = Registry::current();
         let installing = lock(&registry.installing);
-        self.check()?;
+        self.check()
+            .and_then(|()| self.check_against(&registry))
+            .map_err(|error| self.origin.locate(error))?;
+        let events = self.apply(&registry);
+        let conflicts = conflicts::find(self, &registry);
+        drop(installing);
+        events.into_iter().for_each(report);
+        for conflict in conflicts {
+            tracing::warn!(target: "resilience", "{conflict}");
+        }
+        Ok(())
+    }
+
+    fn check_against(&self, registry: &Registry) -> Result<(), ConfigError> {
+        if self.track_latency == Some(true) && !cfg!(feature = "latency") {
+            let problem = "`track_latency` needs the feature `latency` of resilience-core; enable it and rebuild, or remove this";
+            return Err(ConfigError::new(problem.to_owned()));
+        }
         check_room(Kind::Breaker, &self.breakers, &registry.breakers)?;
         check_room(Kind::Budget, &self.budgets, &registry.budgets)?;
         check_room(Kind::Bulkhead, &self.bulkheads, &registry.bulkheads)?;
         check_room(Kind::Policy, &self.policies, &registry.policies)?;
-        typo::check(self, &registry)?;
-        let events = self.apply(&registry);
-        drop(installing);
-        events.into_iter().for_each(report);
-        Ok(())
+        typo::check(self, registry)
     }
 
     /// What can be checked without the registry.
@@ -136,9 +183,21 @@ impl Config {
             registry.bulkheads.mark_configured(name);
             registry.bulkhead(name).configure(config);
         }
+        let mut new_limits = HashSet::new();
         for (name, policy) in &self.policies {
             registry.policies.mark_configured(name);
-            registry.policy(name).replace(policy.spec.resolve(registry));
+            if registry.policy(name).replace(policy.spec.resolve(registry)) {
+                new_limits.insert(name.as_str());
+            }
+        }
+        // Timeouts under the old limit say nothing about the new one.
+        for one in Effective::all(registry) {
+            if one.policy.is_some_and(|policy| new_limits.contains(&*policy)) {
+                one.function.latency.clear();
+            }
+        }
+        if let Some(enabled) = self.track_latency {
+            registry.track_latency(enabled);
         }
         events
     }
@@ -176,11 +235,5 @@ fn check_room<T, U>(
     entries: &[(Name, T)],
     table: &Table<U>,
 ) -> Result<(), ConfigError> {
-    if table.has_room_for(names(entries)) {
-        return Ok(());
-    }
-    Err(ConfigError::new(format!(
-        "this would make more than {MAX_NAMES} {} names; for one of each host or tenant, use `per`",
-        kind.noun()
-    )))
+    if table.has_room_for(names(entries)) { Ok(()) } else { Err(ConfigError::too_many(kind)) }
 }

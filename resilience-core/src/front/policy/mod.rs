@@ -140,10 +140,9 @@ impl Policy {
 
     /// A call under this policy alone.
     pub(crate) fn call(&self) -> Call {
-        let label = self.name.as_deref().unwrap_or(UNNAMED);
         let function = match Registry::isolated() {
-            Some(registry) => registry.function(label),
-            None => self.function.get_or_init(|| Registry::current().function(label)).clone(),
+            Some(registry) => self.enrol(&registry),
+            None => self.function.get_or_init(|| self.enrol(&Registry::current())).clone(),
         };
         let mut plan = Plan::default();
         self.apply_to(&mut plan);
@@ -151,6 +150,19 @@ impl Policy {
             plan.budget = Some(BudgetChoice::This(self.budget.clone()));
         }
         Call::with(function, plan, Safety::default())
+    }
+
+    /// Finds the counters of this policy's runs, and shows a snapshot what they run with.
+    fn enrol(&self, registry: &Registry) -> Ref<Function> {
+        let Some(name) = &self.name else {
+            if self.spec.resolve(registry).leaves_budget_open() {
+                registry.budgets.list_private(&self.budget.name, &self.budget);
+            }
+            return registry.function(UNNAMED);
+        };
+        let function = registry.function(name);
+        function.policy.get_or_init(|| Binding::new(&self.spec, Some(name), registry));
+        function
     }
 
     /// What the attribute would refuse as a literal.

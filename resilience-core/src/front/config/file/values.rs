@@ -1,0 +1,199 @@
+//! Single values. Each may come as text, as it does from the environment or in quotes.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+
+use crate::front::config::typo::letters;
+use crate::registry::plan::BudgetChoice;
+use crate::value::backoff::Backoff;
+use crate::value::name::Name;
+use crate::value::settings::UNLIMITED;
+
+/// More could overflow humantime's arithmetic, which then panics.
+const MAX_DURATION_DIGITS: usize = 18;
+
+pub(super) enum Scalar {
+    Bool(bool),
+    Number(f64),
+    Text(String),
+}
+
+pub(super) type Parsed<T> = Result<T, String>;
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => value.fmt(f),
+            Self::Number(value) => value.fmt(f),
+            Self::Text(text) => write!(f, "{:?}", text.chars().take(60).collect::<String>()),
+        }
+    }
+}
+
+impl Scalar {
+    fn expected<T>(&self, what: &str) -> Parsed<T> {
+        Err(format!("expected {what}, found {self}"))
+    }
+
+    fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text.trim()) } else { None }
+    }
+
+    /// Equal but for letter case and separators.
+    fn is_word(&self, word: &str) -> bool {
+        self.text().is_some_and(|text| letters(text) == letters(word))
+    }
+
+    fn plain_number(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            _ => self.text()?.parse().ok(),
+        }
+    }
+
+    fn percentage(&self) -> Option<f64> {
+        Some(self.text()?.strip_suffix('%')?.trim_end().parse::<f64>().ok()? / 100.0)
+    }
+
+    pub(super) fn number(&self) -> Parsed<f64> {
+        self.plain_number().map_or_else(|| self.expected("a number, such as 10 or 0.5"), Ok)
+    }
+
+    /// A number or a percentage, of any size.
+    pub(super) fn ratio(&self) -> Parsed<f64> {
+        let ratio = self.percentage().or(self.plain_number());
+        ratio.map_or_else(|| self.expected("a number or a percentage, such as 0.2 or \"20%\""), Ok)
+    }
+
+    pub(super) fn share(&self) -> Parsed<f64> {
+        match self.plain_number() {
+            Some(number) if number > 1.0 && number <= 100.0 => Err(format!(
+                "{number} is not a share between 0 and 1; write \"{number}%\" or {}",
+                number / 100.0
+            )),
+            _ => self.ratio(),
+        }
+    }
+
+    pub(super) fn count(&self) -> Parsed<u32> {
+        match self.plain_number() {
+            Some(number) if f64::from(number as u32) == number => Ok(number as u32),
+            _ => self.expected("a whole number from 0 to 4294967295"),
+        }
+    }
+
+    pub(super) fn retries(&self) -> Parsed<u32> {
+        if self.is_word("unlimited") {
+            return Ok(UNLIMITED);
+        }
+        self.count().or_else(|_| self.expected("a whole number from 0, or \"unlimited\""))
+    }
+
+    pub(super) fn duration(&self) -> Parsed<Duration> {
+        if let Some(number) =
+            self.plain_number().filter(|number| number.is_finite() && *number >= 0.0)
+        {
+            return Err(format!("{number} has no unit; write \"{number}ms\" or \"{number}s\""));
+        }
+        let what = "a duration such as \"500ms\", \"2s\" or \"1m 30s\"";
+        let short = |text: &&str| text.matches(char::is_numeric).count() <= MAX_DURATION_DIGITS;
+        let Some(text) = self.text().filter(short) else {
+            return self.expected(what);
+        };
+        // To humantime, "5M" is five months and "1 5s" is fifteen seconds.
+        let words: Vec<_> = text.split(|c: char| !c.is_alphabetic()).collect();
+        if words.contains(&"M") {
+            return Err(format!("{self} is ambiguous; write `m` for minutes, or `months`"));
+        }
+        let parts: Vec<_> = text.split_whitespace().collect();
+        if parts.windows(2).any(|pair| {
+            pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric)
+        }) {
+            return Err(format!(
+                "{self} is ambiguous; give each number a unit, and no spaces inside it"
+            ));
+        }
+        humantime::parse_duration(&text.to_lowercase()).or_else(|_| self.expected(what))
+    }
+
+    pub(super) fn backoff(&self) -> Parsed<Backoff> {
+        let found = Backoff::ALL.iter().find(|backoff| self.is_word(backoff.as_str()));
+        found.copied().map_or_else(
+            || {
+                let names: Vec<_> = Backoff::ALL.iter().map(|backoff| backoff.as_str()).collect();
+                self.expected(&format!("one of {}", names.join(", ")))
+            },
+            Ok,
+        )
+    }
+
+    pub(super) fn flag(&self) -> Parsed<bool> {
+        match self {
+            Self::Bool(flag) => Ok(*flag),
+            _ if self.is_word("true") || self.is_word("false") => Ok(self.is_word("true")),
+            _ => self.expected("true or false"),
+        }
+    }
+
+    pub(super) fn name(&self) -> Parsed<Name> {
+        let name = self.text().filter(|name| !name.is_empty());
+        name.map_or_else(|| self.expected("a name in quotes"), |name| Ok(Name::new(name)))
+    }
+
+    pub(super) fn budget(&self) -> Parsed<BudgetChoice<Name>> {
+        let choice =
+            self.flag().map(BudgetChoice::enabled).or_else(|_| self.name().map(BudgetChoice::This));
+        choice.or_else(|_| self.expected("a name in quotes, or false"))
+    }
+}
+
+/// Reads a scalar and applies a function to it while the deserializer is still at the value,
+/// so that an error gets the value's position.
+pub(super) struct Read<'a, F> {
+    pub(super) context: &'a str,
+    pub(super) apply: F,
+}
+
+impl<F: FnOnce(&Scalar) -> Parsed<()>> Read<'_, F> {
+    fn finish<E: de::Error>(self, scalar: Scalar) -> Result<(), E> {
+        (self.apply)(&scalar).map_err(|problem| E::custom(format!("{}: {problem}", self.context)))
+    }
+}
+
+impl<'de, F: FnOnce(&Scalar) -> Parsed<()>> DeserializeSeed<'de> for Read<'_, F> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<F: FnOnce(&Scalar) -> Parsed<()>> Visitor<'_> for Read<'_, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a single value for {}", self.context)
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
+        self.finish(Scalar::Bool(value))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
+        self.finish(Scalar::Number(value as f64))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
+        self.finish(Scalar::Number(value as f64))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        self.finish(Scalar::Number(value))
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {
+        self.finish(Scalar::Text(value.to_owned()))
+    }
+}
