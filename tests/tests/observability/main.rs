@@ -1,0 +1,7 @@
+//! What an operator sees: the snapshot, the metrics, timeout advice and the log.
+
+mod figures;
+mod latency;
+mod logs;
+mod page;
+mod sharing;
