@@ -1,0 +1,68 @@
+//! The part to copy: a service with a config file, metrics, a snapshot and a reload.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use reqwest::Client;
+use resilience_core::http::{self, RequestBuilderExt};
+use resilience_core::{Config, ConfigError, publish_metrics, resilient, snapshot};
+use tokio::task::spawn_blocking;
+
+#[derive(Clone)]
+struct App {
+    client: Client,
+    warehouse: String,
+    config: PathBuf,
+    metrics: PrometheusHandle,
+}
+
+pub fn router(
+    config: PathBuf,
+    client: Client,
+    warehouse: String,
+) -> Result<Router, Box<dyn Error>> {
+    // The recorder comes first: it misses whatever is counted before it is installed.
+    let metrics = PrometheusBuilder::new().install_recorder()?;
+    load(&config)?;
+    Ok(Router::new()
+        .route("/stock", get(stock))
+        // These are for operators: in production, serve them on a private port.
+        .route("/metrics", get(scrape))
+        .route("/snapshot", get(async || Json(snapshot())))
+        .route("/snapshot.txt", get(async || snapshot().to_string()))
+        .route("/reload", post(reload))
+        .with_state(App { client, warehouse, config, metrics }))
+}
+
+// The numbers are in the file, under these two names.
+#[resilient(name = "stock", policy = "stock", breaker = "warehouse")]
+async fn fetch_stock(client: &Client, url: &str) -> Result<String, http::Error> {
+    Ok(client.get(url).send_checked().await?.text().await?)
+}
+
+async fn stock(State(app): State<App>) -> Result<String, StatusCode> {
+    fetch_stock(&app.client, &app.warehouse).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
+}
+
+async fn scrape(State(app): State<App>) -> String {
+    publish_metrics();
+    app.metrics.render()
+}
+
+/// All or nothing: after an error, the running settings are as they were.
+fn load(path: &Path) -> Result<(), ConfigError> {
+    Config::from_file(path)?.install()
+}
+
+async fn reload(State(app): State<App>) -> (StatusCode, String) {
+    match spawn_blocking(move || load(&app.config)).await {
+        Ok(Ok(())) => (StatusCode::OK, "reloaded".to_owned()),
+        Ok(Err(refusal)) => (StatusCode::UNPROCESSABLE_ENTITY, refusal.to_string()),
+        Err(panic) => (StatusCode::INTERNAL_SERVER_ERROR, panic.to_string()),
+    }
+}
