@@ -61,6 +61,9 @@ impl Visitor<'_> for Key<'_> {
                     "`{text}` is a safety rule, which only code can set; move it to the attribute"
                 )
             }
+            None if text == "track_latency" => {
+                format!("`{text}` is for the whole config; move it above the first table")
+            }
             None => format!("unknown key `{shown}`; expected one of `{}`", self.known.join("`, `")),
         })
     }
@@ -73,6 +76,11 @@ impl<'de> Visitor<'de> for Sections {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a table of breakers, budgets, bulkheads and policies")
+    }
+
+    /// In YAML, a heading with nothing under it is a null.
+    fn visit_unit<E: de::Error>(self) -> Result<Config, E> {
+        Ok(Config::new())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Config, A::Error> {
@@ -105,6 +113,10 @@ impl<'de, T: Entry> Visitor<'de> for Section<T> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a table for each name, such as [{}.NAME]", T::KIND.section())
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+        Ok(Vec::new())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -140,6 +152,10 @@ impl<'de, T: Entry> Visitor<'de> for Fields<'_, T> {
         )
     }
 
+    fn visit_unit<E: de::Error>(self) -> Result<T, E> {
+        Ok(T::default())
+    }
+
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
         let context = self.name.map(|name| T::KIND.heading(name)).unwrap_or_default();
         let (mut entry, mut given) = (T::default(), Vec::new());
@@ -167,7 +183,8 @@ impl<'de, T: Entry> Visitor<'de> for Keys<'_, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{{ slower_than = \"2s\", rate = 0.5 }}", self.context)
+        let setting = self.context.trim_end_matches([':', ' ']);
+        write!(f, "{{ slower_than = \"2s\", rate = 0.5 }} for {setting}")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {

@@ -104,34 +104,71 @@ fn parse(text: &str, file: Option<String>) -> Result<Config, ConfigError> {
     let fail = |message: String, span: Option<Range<usize>>| {
         ConfigError::new(message).at(file.as_deref(), span.map(|span| lines.at(span.start)))
     };
+    let line_of = |span: Option<Range<usize>>| {
+        span.and_then(|span| text.lines().nth(lines.at(span.start) - 1)).unwrap_or("")
+    };
     let document = DeTable::parse(text).map_err(|error| {
-        let line = error.span().and_then(|span| text.lines().nth(lines.at(span.start) - 1));
-        fail(explain_syntax(error.message(), line.unwrap_or("")), error.span())
+        fail(explain_syntax(error.message(), line_of(error.span())), error.span())
     })?;
     let headings = headings(document.get_ref(), &lines);
     let mut config =
         Config::deserialize(Deserializer::from(document.clone())).map_err(|error| {
             let span = error.span().map(|span| narrow(document.get_ref(), span, error.message()));
-            fail(error.message().to_owned(), span)
+            fail(explain_entry(error.message(), line_of(span.clone())), span)
         })?;
     config.origin = Origin { file, headings };
     config.check().map_err(|error| config.origin.locate(error))?;
     Ok(config)
 }
 
-/// Quotes the line's key, and gives the fix for the usual mistake: `timeout = 500ms`.
+/// Quotes the line's key, and gives the fix for the usual mistakes, such as `timeout = 500ms`.
 fn explain_syntax(message: &str, line: &str) -> String {
-    let line: String = line.split('#').next().unwrap_or("").trim().chars().take(100).collect();
+    if line.contains('\r') {
+        return "a line ends in a lone carriage return; save the file with LF or CRLF".to_owned();
+    }
+    let code = line.split('#').next().unwrap_or("");
+    let line: String = code.trim().chars().take(100).collect();
+    let invisible =
+        |c: &char| c.is_whitespace() && !c.is_ascii() || "\u{200B}\u{FEFF}".contains(*c);
+    if let Some(space) = code.chars().find(invisible) {
+        let space = u32::from(space);
+        return format!("`{line}` has the invisible character U+{space:04X}; retype its spaces");
+    }
     let plain = |value: &str| {
         !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || " ._-%".contains(c))
     };
     match line.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
+        _ if message.contains("duplicate") => format!("{message}, in `{line}`; keep one"),
+        Some((key, value)) if value.starts_with(['“', '”', '„', '‘', '’']) => {
+            format!("`{key}`: {value} has curly quotes; write straight ones (\")")
+        }
         Some((key, value))
-            if plain(value) && !message.contains("duplicate") && value.parse::<f64>().is_err() =>
+            if value.contains(',') && value.replace(',', "").parse::<f64>().is_ok() =>
         {
+            format!("`{key}`: {value} has a comma; write a number such as 0.5 or 1000")
+        }
+        Some((key, value)) if plain(value) && value.parse::<f64>().is_err() => {
             format!("`{key}`: text needs quotes; write `{key} = \"{value}\"`")
         }
         _ => format!("{message}, in `{line}`"),
+    }
+}
+
+/// Gives the fix for `[breakers.example.com]`, which TOML reads as nested tables.
+fn explain_entry(message: &str, line: &str) -> String {
+    let heading = line.trim().strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    match (
+        message.split_once("; expected one of"),
+        heading.and_then(|(path, _)| path.split_once('.')),
+    ) {
+        (Some((unknown, _)), Some((section, name)))
+            if !unknown.starts_with("unknown")
+                && name.contains('.')
+                && !name.contains(['"', '\'']) =>
+        {
+            format!("{unknown}; a name with dots needs quotes, as in [{section}.\"{name}\"]")
+        }
+        _ => message.to_owned(),
     }
 }
 

@@ -32,6 +32,11 @@ impl fmt::Display for Scalar {
     }
 }
 
+/// Moves the decimal point, since a division would turn 33.3 into 0.33299999999999996.
+fn hundredth(number: f64) -> f64 {
+    format!("{number}e-2").parse().unwrap_or(number)
+}
+
 impl Scalar {
     fn expected<T>(&self, what: &str) -> Parsed<T> {
         Err(format!("expected {what}, found {self}"))
@@ -46,6 +51,10 @@ impl Scalar {
         self.text().is_some_and(|text| letters(text) == letters(word))
     }
 
+    fn means_off(&self) -> bool {
+        ["false", "off", "no", "none", "disabled"].iter().any(|word| self.is_word(word))
+    }
+
     fn plain_number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
@@ -54,7 +63,7 @@ impl Scalar {
     }
 
     fn percentage(&self) -> Option<f64> {
-        Some(self.text()?.strip_suffix('%')?.trim_end().parse::<f64>().ok()? / 100.0)
+        self.text()?.strip_suffix('%')?.trim_end().parse().ok().map(hundredth)
     }
 
     pub(super) fn number(&self) -> Parsed<f64> {
@@ -71,16 +80,21 @@ impl Scalar {
         match self.plain_number() {
             Some(number) if number > 1.0 && number <= 100.0 => Err(format!(
                 "{number} is not a share between 0 and 1; write \"{number}%\" or {}",
-                number / 100.0
+                hundredth(number)
             )),
             _ => self.ratio(),
         }
     }
 
     pub(super) fn count(&self) -> Parsed<u32> {
+        if self.text().is_some_and(|text| text.ends_with(".000")) {
+            return Err(format!("{self} is ambiguous; write the number without a point"));
+        }
         match self.plain_number() {
             Some(number) if f64::from(number as u32) == number => Ok(number as u32),
-            _ => self.expected("a whole number from 0 to 4294967295"),
+            Some(number) if number < 0.0 => self.expected("a whole number that is not negative"),
+            Some(number) if number > f64::from(u32::MAX) => self.expected("a smaller number"),
+            _ => self.expected("a whole number, such as 10"),
         }
     }
 
@@ -138,11 +152,19 @@ impl Scalar {
     }
 
     pub(super) fn name(&self) -> Parsed<Name> {
+        if self.means_off() {
+            return Err(format!(
+                "{self} would be taken as a name; to have none, leave the key out"
+            ));
+        }
         let name = self.text().filter(|name| !name.is_empty());
         name.map_or_else(|| self.expected("a name in quotes"), |name| Ok(Name::new(name)))
     }
 
     pub(super) fn budget(&self) -> Parsed<BudgetChoice<Name>> {
+        if self.means_off() && self.flag().is_err() {
+            return Err(format!("{self} would be taken as a name; to have no budget, write false"));
+        }
         let choice =
             self.flag().map(BudgetChoice::enabled).or_else(|_| self.name().map(BudgetChoice::This));
         choice.or_else(|_| self.expected("a name in quotes, or false"))
