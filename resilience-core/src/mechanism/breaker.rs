@@ -142,7 +142,7 @@ impl Breaker {
         let (mut keys, mut keys_open) = (0, 0);
         let read = |machine: &mut Machine| {
             let open = machine.state == BreakerState::Open;
-            window.add(machine.window.total());
+            window.add(machine.rates());
             if open {
                 open_for = open_for + (now - machine.since);
             }

@@ -1,6 +1,6 @@
 //! The breaker's state machine: a plain function of its inputs and the time.
 
-use super::window::{Sample, Window};
+use super::window::{Sample, Tally, Window};
 use crate::value::event::{BreakerState, TransitionCause};
 use crate::value::limits::BreakerConfig;
 use crate::value::time::{Span, Time};
@@ -45,6 +45,8 @@ pub(crate) struct Machine {
     pub(crate) since: Time,
     pub(crate) generation: u32,
     pub(crate) window: Window,
+    /// The window as it was when the breaker was last closed.
+    tripped_on: Tally,
     failures_in_a_row: u32,
     round: Round,
 }
@@ -58,6 +60,7 @@ impl Machine {
             state: Self::first_state(mode),
             since: now,
             generation: 0,
+            tripped_on: Tally::default(),
             failures_in_a_row: 0,
             round: Round::default(),
         }
@@ -82,6 +85,11 @@ impl Machine {
     pub(crate) fn is_clean(&self) -> bool {
         let total = self.window.total();
         total.failed == 0 && total.slow == 0 && self.failures_in_a_row == 0
+    }
+
+    /// The window, or while there is none, the one that opened the breaker.
+    pub(crate) fn rates(&self) -> Tally {
+        if self.state == BreakerState::Closed { self.window.total() } else { self.tripped_on }
     }
 
     /// Catches up with the time. There is no background task, so every operation starts here.
@@ -172,6 +180,7 @@ impl Machine {
     /// Starts a new generation. Staying in the same state is not a transition.
     fn enter(&mut self, to: BreakerState, cause: TransitionCause, now: Time) -> Option<Transition> {
         self.generation = self.generation.wrapping_add(1);
+        self.tripped_on = self.rates();
         self.window = Window::new(self.config.extent);
         self.failures_in_a_row = 0;
         self.round = Round::default();

@@ -1,9 +1,14 @@
 //! Reports counts to the `metrics` facade as they happen. Labels are names from code or
 //! config and fixed words, never a `per` value.
 
+use std::collections::HashSet;
+
 use metrics::{Key, Label, Level, Metadata, counter, gauge, with_recorder};
 
+use super::Registry;
+use super::table::MAX_NAMES;
 use crate::mechanism::counters::Counter;
+use crate::mechanism::sync::{Mutex, lock};
 use crate::value::error::ErrorKind;
 use crate::value::event::{BreakerState, Event};
 
@@ -80,6 +85,7 @@ pub(super) fn record(event: &Event) {
             counter!(BREAKER_OPENED, "breaker" => name())
                 .increment((*to == BreakerState::Open).into());
             if key.is_none() {
+                Registry::current().gauged_breakers.note(breaker);
                 set_breaker_state(breaker, *to);
             }
         }
@@ -92,6 +98,24 @@ pub(super) fn record(event: &Event) {
 
 pub(crate) fn budget_refused(budget: &str) {
     counter!(BUDGET_REFUSED, "budget" => budget.to_owned()).increment(1);
+}
+
+/// The names that have gauges. An instance can be dropped, and its gauges must not go on
+/// saying that it is in trouble.
+#[derive(Debug, Default)]
+pub(crate) struct Gauged(Mutex<HashSet<String>>);
+
+impl Gauged {
+    pub(crate) fn note(&self, name: &str) {
+        let mut names = lock(&self.0);
+        if names.len() < MAX_NAMES {
+            names.insert(name.to_owned());
+        }
+    }
+
+    pub(crate) fn take(&self) -> HashSet<String> {
+        std::mem::take(&mut lock(&self.0))
+    }
 }
 
 pub(crate) fn set_breaker_state(breaker: &str, current: BreakerState) {

@@ -41,6 +41,12 @@ pub(crate) struct Registry {
     /// Held for the whole of an install, so that two cannot interleave.
     pub(crate) installing: Mutex<()>,
     tracks_latency: AtomicBool,
+    #[cfg(feature = "metrics")]
+    pub(crate) ever_tracked_latency: AtomicBool,
+    #[cfg(feature = "metrics")]
+    pub(crate) gauged_breakers: metrics::Gauged,
+    #[cfg(feature = "metrics")]
+    pub(crate) gauged_budgets: metrics::Gauged,
     #[cfg(feature = "test-util")]
     pub(crate) controls: testing::Controls,
 }
@@ -58,6 +64,13 @@ impl Registry {
             listeners: Listeners::default(),
             installing: Mutex::new(()),
             tracks_latency: AtomicBool::new(false),
+            #[cfg(feature = "metrics")]
+            ever_tracked_latency: AtomicBool::new(false),
+            #[cfg(feature = "metrics")]
+            gauged_breakers: metrics::Gauged::default(),
+            #[cfg(feature = "metrics")]
+            gauged_budgets: metrics::Gauged::default(),
+
             #[cfg(feature = "test-util")]
             controls: testing::Controls::default(),
         }
@@ -104,6 +117,8 @@ impl Registry {
     /// The table's lock orders this with the making of a function, so none is missed.
     pub(crate) fn track_latency(&self, enabled: bool) {
         self.tracks_latency.store(enabled, Relaxed);
+        #[cfg(feature = "metrics")]
+        self.ever_tracked_latency.fetch_or(enabled, Relaxed);
         for function in self.functions.values() {
             function.latency.enable(enabled);
         }

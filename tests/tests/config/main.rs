@@ -6,6 +6,7 @@ mod limits;
 mod live;
 mod mistakes;
 mod spellings;
+mod typos;
 
 use resilience_core::Config;
 

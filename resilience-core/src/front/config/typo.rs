@@ -1,13 +1,17 @@
 //! Catches a configured name that misses the one in the code by a typo, which would
 //! otherwise leave the function on the defaults without a word.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::error::ConfigError;
 use super::{Config, Kind, names};
 use crate::registry::Registry;
 use crate::registry::plan::{BudgetChoice, Spec};
 use crate::registry::site::Site;
+
+/// Keeps a generated config of many thousands of names from taking quadratic time. The names in
+/// code are compared first.
+const MAX_COMPARISONS: usize = 2_000_000;
 
 /// A name, and the function or policy that asks for it.
 struct Use {
@@ -52,9 +56,29 @@ fn uses(config: &Config, registry: &Registry) -> Vec<Use> {
             uses.extend(name.map(|name| Use { kind, name: name.to_owned(), user: user.clone() }));
         }
     };
+    let policies: HashMap<_, _> =
+        config.policies.iter().map(|(name, policy)| (name.as_str(), policy)).collect();
     for site in Site::all(registry) {
-        let label = site.label();
-        add(&site.spec(), site.policy, Some(&label), format!("`{label}`"));
+        let (label, mut spec) = (site.label(), site.spec());
+        // A name that the function's policy replaces is no longer in use.
+        if let Some(over) =
+            site.policy.and_then(|name| policies.get(name)).map(|policy| policy.spec.clone())
+        {
+            spec.breaker = over.breaker.or(spec.breaker);
+            spec.budget = over.budget.or(spec.budget);
+            spec.bulkhead = over.bulkhead.or(spec.bulkhead);
+        }
+        add(&spec, site.policy, Some(&label), format!("`{label}`"));
+    }
+    for function in
+        registry.functions.values().iter().filter(|function| function.policy.get().is_some())
+    {
+        add(
+            &Spec::default(),
+            Some(&function.name),
+            Some(&function.name),
+            "`Policy::named`".to_owned(),
+        );
     }
     for (name, policy) in &config.policies {
         add(&policy.spec, None, None, format!("policy {name:?}"));
@@ -74,6 +98,7 @@ fn check_kind<'a>(
     let mut seen: HashSet<_> = listed.iter().copied().collect();
     let unconfigured: Vec<_> = of_kind()
         .filter(|used| seen.insert(&used.name) && !configured_earlier(&used.name))
+        .take(MAX_COMPARISONS / listed.len().max(1))
         .map(|used| (letters(&used.name), used))
         .collect();
 

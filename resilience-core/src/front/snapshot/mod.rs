@@ -133,7 +133,8 @@ record! {
     pub struct LatencySnapshot {
         /// Attempts that were answered.
         pub answered: u64,
-        /// Attempts that timed out, and are taken to be slower than all the others.
+        /// Attempts that timed out, on their own limit or a caller's. They are taken to be slower
+        /// than all the others.
         pub timed_out: u64,
         /// The median, unless there are no attempts or timeouts hide it.
         #[cfg_attr(feature = "serde", serde(rename = "p50_seconds", serialize_with = "seconds"))]
@@ -166,7 +167,7 @@ record! {
         pub state: BreakerState,
         /// Whether `force_open` or `force_closed` holds it there.
         pub forced: bool,
-        /// The attempts in the window.
+        /// The attempts in the window. Until it closes again, an opened breaker shows its last one.
         pub window_attempts: u64,
         /// The share of them that failed.
         pub failure_rate: f64,

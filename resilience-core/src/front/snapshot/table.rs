@@ -36,7 +36,7 @@ impl Display for Snapshot {
             ),
             table(
                 "FUNCTION|P50|P99|TIMEOUT ADVICE",
-                functions().filter_map(|one| Some(latency(&one.name, one.latency.as_ref()?))),
+                functions().filter_map(|one| Some(latency(one, one.latency.as_ref()?))),
             ),
             table(
                 "BREAKER|STATE|FAILED|SLOW|OPENED|TIME OPEN|LAST CAUSE|PROBE ROUNDS",
@@ -123,16 +123,25 @@ fn settings(settings: &SettingsSnapshot) -> String {
     fixed.chain(per_call).collect::<Vec<_>>().join(" ")
 }
 
-fn latency(name: &str, latency: &LatencySnapshot) -> Row {
+fn latency(function: &FunctionSnapshot, latency: &LatencySnapshot) -> Row {
     let timed = latency.answered + latency.timed_out;
     let advice = match latency.advice {
         TimeoutAdvice::TooFewAttempts => format!("none yet: only {timed} attempts"),
         TimeoutAdvice::TimeoutTooShort => {
-            format!("the timeout is too short: {} of {timed} attempts timed out", latency.timed_out)
+            let whose = if function.timeouts < latency.timed_out { "a caller's" } else { "the" };
+            format!(
+                "{whose} timeout is too short: {} of {timed} attempts timed out",
+                latency.timed_out
+            )
         }
         TimeoutAdvice::Suggested(timeout) => format!("{timeout:?}"),
     };
-    row![name, or_dash(latency.p50.map(rounded)), or_dash(latency.p99.map(rounded)), advice]
+    row![
+        function.name,
+        or_dash(latency.p50.map(rounded)),
+        or_dash(latency.p99.map(rounded)),
+        advice
+    ]
 }
 
 fn breaker(one: &BreakerSnapshot) -> Row {

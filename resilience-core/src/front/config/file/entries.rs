@@ -80,7 +80,7 @@ impl Entry for BudgetConfig {
 
     fn set(&mut self, key: &str, value: &Scalar) -> Parsed<()> {
         match key {
-            "ratio" => self.ratio = value.ratio()?,
+            "ratio" => self.ratio = value.earning()?,
             "per_second" => self.per_second = value.number()?,
             _ => self.burst = value.count()?,
         }

@@ -71,9 +71,20 @@ impl Scalar {
     }
 
     /// A number or a percentage, of any size.
-    pub(super) fn ratio(&self) -> Parsed<f64> {
+    fn ratio(&self) -> Parsed<f64> {
         let ratio = self.percentage().or(self.plain_number());
         ratio.map_or_else(|| self.expected("a number or a percentage, such as 0.2 or \"20%\""), Ok)
+    }
+
+    /// A budget's ratio may exceed 1, but a bare 20 is more likely meant as a percentage.
+    pub(super) fn earning(&self) -> Parsed<f64> {
+        match self.plain_number() {
+            Some(number) if number > 1.0 && number <= 100.0 => Err(format!(
+                "{number} is ambiguous; write \"{number}%\", or \"{:.0}%\" for {number} retries for each success",
+                number * 100.0
+            )),
+            _ => self.ratio(),
+        }
     }
 
     pub(super) fn share(&self) -> Parsed<f64> {
@@ -121,10 +132,12 @@ impl Scalar {
         if words.contains(&"M") {
             return Err(format!("{self} is ambiguous; write `m` for minutes, or `months`"));
         }
+        let in_number = |c: char| c.is_numeric() || c == '.';
         let parts: Vec<_> = text.split_whitespace().collect();
-        if parts.windows(2).any(|pair| {
-            pair[0].ends_with(char::is_numeric) && pair[1].starts_with(char::is_numeric)
-        }) {
+        if parts
+            .windows(2)
+            .any(|pair| pair[0].ends_with(in_number) && pair[1].starts_with(in_number))
+        {
             return Err(format!(
                 "{self} is ambiguous; give each number a unit, and no spaces inside it"
             ));
