@@ -49,6 +49,9 @@ mod integration;
 // itself, where an entry would count as unsafe code.
 use crate::integration::ERRORS as INTEGRATION_ERRORS;
 
+#[cfg(test)]
+mod test_support;
+
 #[doc(hidden)]
 #[path = "glue/mod.rs"]
 pub mod __private;

@@ -150,13 +150,9 @@ impl Call {
         };
         let circuit = &breaker.circuit;
         let took = circuit.counts_slow_calls().then(|| Time::now() - self.moment);
-        let done = match outcome {
-            Outcome::Success => circuit.succeed_quietly(ticket, took, Time::now),
-            Outcome::Ignore => ticket.probe == 0,
-            Outcome::Failure => false,
-        };
-        if !done {
-            breaker.record(circuit.settle(ticket, outcome, took, Time::now())).for_each(report);
+        let transitions = circuit.settle(ticket, outcome, took, Time::now);
+        if !matches!(transitions, [None, None]) {
+            breaker.record(transitions).for_each(report);
         }
     }
 

@@ -73,3 +73,151 @@ pub(crate) fn decide(
     stop_if(owes_token && limited, GiveUpReason::BudgetExhausted)?;
     Ok(Wait { length, backoff, owes_token })
 }
+
+#[cfg(test)]
+mod tests {
+    use GiveUpReason::*;
+
+    use super::*;
+    use crate::value::backoff::Backoff;
+    use crate::value::settings::UNLIMITED;
+
+    const SECOND: Span = Span::from_millis(1_000);
+
+    struct Case {
+        settings: Settings,
+        safety: Safety,
+        facts: Facts,
+        token: bool,
+    }
+
+    /// Two retries with a constant wait of a second, after a plain transient failure.
+    fn decided(edit: impl FnOnce(&mut Case)) -> Result<Wait, GiveUpReason> {
+        let mut case = Case {
+            settings: Settings {
+                backoff: Some(Backoff::Constant),
+                base_delay: Some(SECOND),
+                ..Settings::UNSET
+            },
+            safety: Safety::default(),
+            facts: Facts {
+                verdict: Verdict::transient("down"),
+                effect_marked: false,
+                nested_gave_up: false,
+                hint: None,
+                progress: Progress::default(),
+                breaker_open_for: None,
+                time_left: None,
+                no_delays: false,
+            },
+            token: true,
+        };
+        edit(&mut case);
+        let mut asked = false;
+        let decision = decide(
+            &case.settings,
+            case.safety,
+            &case.facts,
+            || 1.0,
+            || {
+                asked = true;
+                case.token
+            },
+        );
+        assert_eq!(
+            asked,
+            matches!(decision, Ok(_) | Err(BudgetExhausted)),
+            "only a retry may cost a token"
+        );
+        decision
+    }
+
+    type Rule = (GiveUpReason, fn(&mut Case));
+
+    const RULES: [Rule; 8] = [
+        (Permanent, |case| case.facts.verdict.transient = false),
+        (NotIdempotent, |case| case.facts.effect_marked = true),
+        (NestedGaveUp, |case| case.facts.nested_gave_up = true),
+        (RetriesExhausted, |case| case.facts.progress.retries = 2),
+        (BreakerOpen, |case| case.facts.breaker_open_for = Some(SECOND)),
+        (RetryAfterTooLong, |case| case.facts.hint = Some(SECOND.times(61))),
+        (OutOfTime, |case| case.facts.time_left = Some(SECOND)),
+        (BudgetExhausted, |case| case.token = false),
+    ];
+
+    #[test]
+    fn the_first_rule_that_applies_ends_the_call() {
+        for (set, unlimited) in (0..256).flat_map(|set| [(set, false), (set, true)]) {
+            let rules = || {
+                RULES
+                    .iter()
+                    .enumerate()
+                    .filter(|(bit, _)| set >> bit & 1 == 1)
+                    .map(|(_, rule)| rule)
+            };
+            let decision = decided(|case| {
+                case.settings.retries = unlimited.then_some(UNLIMITED);
+                rules().for_each(|(_, apply)| apply(case));
+            });
+            let ends = |reason: &GiveUpReason| {
+                !unlimited || matches!(reason, Permanent | NotIdempotent | OutOfTime)
+            };
+            assert_eq!(
+                decision.err(),
+                rules().map(|rule| rule.0).find(ends),
+                "{set:08b} {unlimited}"
+            );
+            assert!(decision.is_err() || decision.unwrap().owes_token == (set >= 128));
+        }
+    }
+
+    #[test]
+    fn idempotence_decides_what_may_be_repeated() {
+        let repeats = |idempotent| {
+            [(false, false), (false, true), (true, false), (true, true)].map(
+                |(marked, no_effect)| {
+                    let decision = decided(|case| {
+                        case.safety.idempotent = idempotent;
+                        (case.facts.effect_marked, case.facts.verdict.no_effect) =
+                            (marked, no_effect);
+                    });
+                    decision.is_ok()
+                },
+            )
+        };
+        assert_eq!(repeats(Some(true)), [true; 4]);
+        assert_eq!(repeats(None), [true, true, false, false]);
+        assert_eq!(repeats(Some(false)), [false, true, false, false]);
+    }
+
+    #[test]
+    fn retries_below_count_unless_the_call_opts_out() {
+        assert_eq!(decided(|case| case.facts.verdict.already_retried = true), Err(NestedGaveUp));
+        assert!(
+            decided(|case| (case.facts.nested_gave_up, case.safety.retry_nested) = (true, true))
+                .is_ok()
+        );
+    }
+
+    #[test]
+    fn limits_are_exact() {
+        let minute = SECOND.times(60);
+        let hinted = |retries| {
+            let decision = decided(|case| {
+                (case.settings.retries, case.settings.backoff) =
+                    (retries, Some(Backoff::FullJitter));
+                case.facts.verdict.retry_after = Some(minute.duration());
+            });
+            decision.map(|wait| (wait.length, wait.backoff))
+        };
+        assert_eq!(hinted(None), Ok((SECOND.times(72), SECOND)));
+        assert_eq!(hinted(Some(UNLIMITED)), Ok((minute, SECOND)));
+        assert!(decided(|case| case.facts.time_left = Some(SECOND + Span::from_nanos(1))).is_ok());
+        assert!(decided(|case| case.facts.progress.retries = 1).is_ok());
+        let opens_too_late = decided(|case| {
+            case.settings.retries = Some(UNLIMITED);
+            (case.facts.breaker_open_for, case.facts.time_left) = (Some(minute), Some(minute));
+        });
+        assert_eq!(opens_too_late, Err(OutOfTime));
+    }
+}

@@ -194,3 +194,6 @@ impl Timer {
         self.0 = None;
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -96,17 +96,9 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<Pushback> {
 pub(super) mod tests {
     use http::HeaderValue;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    pub(in crate::integration) fn seeded() -> ProptestConfig {
-        ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        }
-    }
+    use crate::test_support::seeded;
 
     pub(in crate::integration) fn map<V: AsRef<[u8]>>(pairs: &[(&'static str, V)]) -> HeaderMap {
         let value = |text: &V| HeaderValue::from_bytes(text.as_ref()).unwrap();

@@ -90,12 +90,7 @@ impl Circuit {
 
     /// Counts a success without the lock, and says whether that was possible.
     #[inline]
-    pub(crate) fn succeed_quietly(
-        &self,
-        ticket: Ticket,
-        took: Option<Span>,
-        now: impl Fn() -> Time,
-    ) -> bool {
+    fn succeed_quietly(&self, ticket: Ticket, took: Option<Span>, now: impl Fn() -> Time) -> bool {
         if self.is_slow(took) {
             return false;
         }
@@ -116,7 +111,24 @@ impl Circuit {
         }
     }
 
+    /// Hands a ticket back. The time is read only if it is needed.
+    #[inline]
     pub(crate) fn settle(
+        &self,
+        ticket: Ticket,
+        outcome: Outcome,
+        took: Option<Span>,
+        now: impl Fn() -> Time,
+    ) -> Transitions {
+        let done = match outcome {
+            Outcome::Success => self.succeed_quietly(ticket, took, &now),
+            Outcome::Ignore => ticket.probe == 0,
+            Outcome::Failure => false,
+        };
+        if done { [None; 2] } else { self.settle_locked(ticket, outcome, took, now()) }
+    }
+
+    fn settle_locked(
         &self,
         ticket: Ticket,
         outcome: Outcome,

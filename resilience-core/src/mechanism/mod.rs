@@ -12,3 +12,6 @@ pub(crate) mod latency;
 pub(crate) mod machine;
 pub(crate) mod sync;
 pub(crate) mod window;
+
+#[cfg(test)]
+mod tests;

@@ -69,3 +69,51 @@ impl Backoff {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::test_support::seeded;
+
+    /// Every order of magnitude, from zero to `Duration::MAX`.
+    fn span() -> impl Strategy<Value = Span> {
+        let scaled = (any::<u64>(), 0..64u32)
+            .prop_map(|(nanos, shift)| Duration::from_nanos(nanos >> shift));
+        prop_oneof![8 => scaled, 1 => Just(Duration::ZERO), 1 => Just(Duration::MAX)]
+            .prop_map(Span::of)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5_000, ..seeded() })]
+
+        #[test]
+        fn every_wait_follows_its_formula(
+            (base, cap, previous) in (span(), span(), prop::option::of(span())),
+            retries in prop_oneof![0..70u32, any::<u32>(), Just(u32::MAX)],
+            random in prop_oneof![0.0..1.0, Just(0.0), Just(1.0)],
+        ) {
+            let exact = |span: Span| span.nanos() as f64;
+            let between = |low: f64, high: f64| low + (high - low).max(0.0) * random;
+            let ceiling = exact(cap).min(exact(base) * 2f64.powi(retries.min(100) as i32));
+            let tripled = (exact(previous.unwrap_or(base)) * 3.0).min(exact(Span::MAX));
+            for &backoff in Backoff::ALL {
+                let expected = match backoff {
+                    Backoff::None => 0.0,
+                    Backoff::Constant => exact(base.min(cap)),
+                    Backoff::Exponential => ceiling,
+                    Backoff::EqualJitter => between(ceiling / 2.0, ceiling),
+                    Backoff::FullJitter => between(0.0, ceiling),
+                    Backoff::DecorrelatedJitter => between(exact(base), tripled).min(exact(cap)),
+                };
+                let wait = backoff.wait(base, cap, Progress { retries, previous }, random);
+                prop_assert!(wait <= cap);
+                prop_assert!((exact(wait) - expected).abs() <= 2.0 + expected * 1e-12, "{backoff}: {wait:?}");
+                prop_assert!((base..=base + base.divided_by(5)).contains(&backoff.stretch(base, random)));
+            }
+        }
+    }
+}

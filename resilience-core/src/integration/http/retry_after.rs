@@ -29,7 +29,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::integration::headers::tests::{junk, map, seeded};
+    use crate::integration::headers::tests::{junk, map};
+    use crate::test_support::seeded;
 
     fn now() -> SystemTime {
         httpdate::parse_http_date("Sun, 06 Nov 1994 08:49:30 GMT").unwrap()

@@ -1,0 +1,152 @@
+use std::future::poll_fn;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::*;
+use crate::test_support::seeded;
+
+/// Long enough never to pass on a loaded machine, unless a wake-up is lost.
+const HANG: Duration = Duration::from_secs(30);
+
+fn runtime(paused: bool) -> Runtime {
+    Builder::new_current_thread().enable_time().start_paused(paused).build().unwrap()
+}
+
+fn after(millis: u64) -> Time {
+    Time::now() + Span::from_millis(millis)
+}
+
+async fn until(timer: &mut Timer, deadline: Time) {
+    poll_fn(|cx| timer.poll(deadline, cx)).await;
+    assert!(Time::now() >= deadline, "early");
+}
+
+/// In a task of its own, where the watchdog's wake-up cannot stand in for the timer's.
+async fn fires(mut timer: Timer, deadline: Time) {
+    let task = tokio::spawn(async move { until(&mut timer, deadline).await });
+    timeout(HANG, task).await.expect("a lost wake-up").unwrap();
+}
+
+fn arm(deadline: Time, waker: &Waker) -> Timer {
+    let mut timer = Timer::default();
+    assert!(timer.poll(deadline, &mut Context::from_waker(waker)).is_pending());
+    timer
+}
+
+#[derive(Default)]
+struct Wakes(AtomicU32);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn fires_exactly_when_tokios_own_does(micros in prop::collection::vec((0..3u64, 0..6_000u64, any::<bool>()), 1..40)) {
+        runtime(true).block_on(async {
+            let mut tasks = Vec::new();
+            for (start, micros, cancelled) in micros {
+                let length = Duration::from_micros(micros);
+                let ours = tokio::spawn(async move {
+                    sleep(Duration::from_millis(start)).await;
+                    let deadline = Time::now() + Span::of(length);
+                    if cancelled {
+                        let _ = Timer::default().poll(deadline, &mut Context::from_waker(Waker::noop()));
+                    }
+                    until(&mut Timer::default(), deadline).await;
+                    Instant::now()
+                });
+                let tokios = tokio::spawn(async move {
+                    sleep(Duration::from_millis(start)).await;
+                    sleep(length).await;
+                    Instant::now()
+                });
+                tasks.push((ours, tokios));
+            }
+            for (ours, tokios) in tasks {
+                assert_eq!(timeout(HANG, ours).await.unwrap().unwrap(), tokios.await.unwrap());
+            }
+        });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_deadlines_within_a_millisecond_share_a_sleep() {
+    let first = after(10);
+    let [a, b, c] =
+        [0, 999_999, 1_000_000].map(|nanos| arm(first + Span::from_nanos(nanos), Waker::noop()));
+    let group = |timer: &Timer| Arc::as_ptr(&timer.0.as_ref().unwrap().group);
+    assert_eq!(group(&a), group(&b));
+    assert_ne!(group(&a), group(&c));
+}
+
+#[tokio::test(start_paused = true)]
+async fn wakes_only_the_latest_waker_of_a_live_timer() {
+    let [old, new, dropped] = [(); 3].map(|()| Arc::new(Wakes::default()));
+    let deadline = after(10);
+    let mut timer = arm(deadline, &Arc::clone(&old).into());
+    assert!(timer.poll(deadline, &mut Context::from_waker(&Arc::clone(&new).into())).is_pending());
+    drop(arm(deadline, &Arc::clone(&dropped).into()));
+    sleep(Duration::from_millis(11)).await;
+    assert_eq!([old, new, dropped].map(|wakes| wakes.0.load(Relaxed)), [0, 1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_always_spends_its_budget_still_sees_its_deadline() {
+    let (deadline, mut timer) = (after(5), Timer::default());
+    let greedy = tokio::spawn(poll_fn(move |cx| {
+        while let Poll::Ready(progress) =
+            tokio::task::coop::poll_proceed(&mut Context::from_waker(Waker::noop()))
+        {
+            progress.made_progress();
+        }
+        timer.poll(deadline, cx)
+    }));
+    timeout(HANG, greedy).await.unwrap().unwrap();
+    assert_eq!(Time::now(), deadline);
+}
+
+#[test]
+fn one_thread_may_run_several_runtimes_in_turn() {
+    let (idle, running, deadline) = (runtime(false), runtime(false), after(300));
+    let _left_waiting = idle.block_on(async { arm(deadline, Waker::noop()) });
+    running.block_on(fires(Timer::default(), deadline));
+}
+
+#[test]
+fn a_timer_outlives_the_thread_and_the_runtime_that_armed_it() {
+    let deadline = after(300);
+    let timer =
+        std::thread::spawn(move || runtime(false).block_on(async { arm(deadline, Waker::noop()) }));
+    runtime(false).block_on(fires(timer.join().unwrap(), deadline));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn no_wake_up_is_lost_as_tasks_move_and_groups_are_reused() {
+    let task = |number: u64| async move {
+        for round in 0..20 {
+            let (deadline, mut timer) = (
+                Time::now() + Span::from_nanos((number * 37 + round * 911) % 3_000 * 1_000),
+                Timer::default(),
+            );
+            let _ = timer.poll(deadline, &mut Context::from_waker(Waker::noop()));
+            tokio::task::yield_now().await;
+            if (number + round) % 3 != 0 {
+                until(&mut timer, deadline).await;
+            }
+        }
+    };
+    for tasks in [1, 500] {
+        let tasks: tokio::task::JoinSet<_> = (0..tasks).map(task).collect();
+        timeout(HANG, tasks.join_all()).await.expect("a lost wake-up");
+    }
+}
