@@ -159,3 +159,22 @@ impl Window {
         self.expire(now);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_window_forgets_one_slice_at_a_time() {
+        let at = |millis| Time(0) + Span::from_millis(millis);
+        let mut window = Window::new(Extent::Time(Span::from_millis(2_000)));
+        for millis in [0, 99, 100] {
+            window.push(Sample::Failed, at(millis));
+        }
+        let left = [1_999, 2_000, 2_099, 2_100].map(|millis| {
+            window.expire(at(millis));
+            window.total().failed
+        });
+        assert_eq!(left, [3, 1, 1, 0]);
+    }
+}

@@ -3,3 +3,4 @@
 mod budget;
 mod interleavings;
 mod model;
+mod quiet;
