@@ -13,6 +13,7 @@ pages! {
     grpc = "docs/grpc.md",
     http = "docs/http.md",
     services = "docs/services.md",
+    storms = "docs/storms.md",
     sql = "docs/sql.md",
     nested_calls = "docs/nested-calls.md",
     recipes = "docs/recipes.md",

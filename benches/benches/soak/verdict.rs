@@ -44,6 +44,7 @@ pub fn check(run: &Run) {
     assert_eq!((total(|t| &t.calls), peak_in_flight), (CALLS, CALLERS), "calls, and their peak");
     assert!(reached_body > CALLS / 4 * 3, "too many calls were refused to prove much");
     assert!(timeouts > 0 && opened > 0, "the faults did not bite");
+    assert!(total(|t| &t.budget_exhausted) > 0, "no budget ran dry");
     compare(&figures, "pooled", &TALLIES[0]);
     compare(&figures, "keyed", &TALLIES[1]);
     for bulkhead in &figures.bulkheads {
@@ -84,6 +85,10 @@ fn compare(figures: &Snapshot, name: &str, tally: &Tally) {
         (GiveUpReason::BudgetExhausted, tally.budget_exhausted.get()),
     ]);
     give_ups.retain(|_, count| *count > 0);
+    assert!(
+        bulkhead.is_none() || tally.bulkhead_full.get() > 0,
+        "the bulkhead of {name} was never full"
+    );
     assert_eq!(function.give_ups, give_ups, "give-ups of {name}");
     let ended = function.successes + give_ups.values().sum::<u64>() + function.cancelled;
     assert_eq!(function.calls, ended, "endings of {name}");

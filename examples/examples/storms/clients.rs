@@ -1,0 +1,175 @@
+//! The three clients that the experiments compare.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use rand::RngExt;
+use resilience_core::{resilient, snapshot};
+use tokio::time::timeout;
+
+use crate::lab::{Rng, Stream, ms, rng, secs};
+use crate::load::{Call, Load, success};
+use crate::servers::{Fault, Flaky, Server};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The baseline: exponential backoff with jitter.
+    Backon,
+    /// The attribute, with the default budget.
+    Budget,
+    /// The attribute, with the default budget and breaker.
+    Breaker,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Backon, Self::Budget, Self::Breaker];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Backon => "backon",
+            Self::Budget => "budget",
+            Self::Breaker => "budget and breaker",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Client {
+    kind: Kind,
+    seed: u32,
+    retries: u32,
+    timeout: Option<Duration>,
+    processes: u32,
+    calls: Cell<u32>,
+    jitter_seeds: RefCell<Rng>,
+}
+
+/// What a load on a [`Flaky`] server came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Totals {
+    /// The share of calls that succeeded.
+    pub success: f64,
+    /// Attempts that reached the server.
+    pub attempts: u64,
+    /// Those attempts, per call.
+    pub load: f64,
+    pub breaker_openings: u64,
+}
+
+impl Client {
+    /// Three retries, and no timeout.
+    pub fn new(kind: Kind, seed: u32) -> Self {
+        let jitter_seeds = RefCell::new(rng(seed, Stream::Backon));
+        Self {
+            kind,
+            seed,
+            retries: 3,
+            timeout: None,
+            processes: 1,
+            calls: Cell::new(0),
+            jitter_seeds,
+        }
+    }
+
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Deals the calls out to this many processes, each with its own budget and breaker.
+    pub fn processes(self, processes: u32) -> Self {
+        Self { processes, ..self }
+    }
+
+    fn next_process(&self) -> String {
+        (self.calls.replace(self.calls.get() + 1) % self.processes).to_string()
+    }
+
+    /// The name of this client's function in the snapshot.
+    pub fn function(&self) -> &'static str {
+        self.kind.label()
+    }
+
+    pub async fn call(&self, server: &impl Server) -> Result<(), Fault> {
+        match self.kind {
+            Kind::Backon => self.with_backon(|| server.serve()).await,
+            Kind::Budget if self.processes > 1 => self.fleet_with_budget(server).await,
+            Kind::Breaker if self.processes > 1 => self.fleet_with_breaker(server).await,
+            Kind::Budget => self.with_budget(server).await,
+            Kind::Breaker => self.with_breaker(server).await,
+        }
+    }
+
+    #[resilient(name = "budget", retries = self.retries, timeout = self.timeout)]
+    async fn with_budget(&self, server: &impl Server) -> Result<(), Fault> {
+        server.serve().await
+    }
+
+    #[resilient(
+        name = "budget and breaker",
+        retries = self.retries,
+        timeout = self.timeout,
+        breaker = "server"
+    )]
+    async fn with_breaker(&self, server: &impl Server) -> Result<(), Fault> {
+        server.serve().await
+    }
+
+    #[resilient(retries = self.retries, timeout = self.timeout, budget = "fleet", per = self.next_process())]
+    async fn fleet_with_budget(&self, server: &impl Server) -> Result<(), Fault> {
+        server.serve().await
+    }
+
+    #[resilient(retries = self.retries, timeout = self.timeout, breaker = "fleet", per = self.next_process())]
+    async fn fleet_with_breaker(&self, server: &impl Server) -> Result<(), Fault> {
+        server.serve().await
+    }
+
+    /// Retries `attempt` with backon, from the attribute's default `base_delay` to its `max_delay`.
+    pub async fn with_backon<F>(&self, attempt: impl Fn() -> F) -> Result<(), Fault>
+    where
+        F: Future<Output = Result<(), Fault>>,
+    {
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(ms(100))
+            .with_max_delay(secs(2))
+            .with_max_times(self.retries as usize)
+            .with_jitter()
+            // With one seed for all calls, they would all wait the same times.
+            .with_jitter_seed(self.jitter_seeds.borrow_mut().random());
+        let limited = || async {
+            match self.timeout {
+                Some(limit) => timeout(limit, attempt()).await.unwrap_or(Err(Fault::TimedOut)),
+                None => attempt().await,
+            }
+        };
+        limited.retry(backoff).await
+    }
+
+    pub async fn send(self, load: Load, server: &Rc<impl Server + 'static>) -> Vec<Call> {
+        let server = Rc::clone(server);
+        load.offer(self.seed, async move || self.call(&*server).await).await
+    }
+
+    pub async fn totals(self, load: Load, server: Flaky) -> Totals {
+        let server = Rc::new(server);
+        Totals::new(&self.send(load, &server).await, &server)
+    }
+}
+
+impl Totals {
+    /// Call it inside the run, whose breakers it reads.
+    pub fn new(calls: &[Call], server: &Flaky) -> Self {
+        Self {
+            success: success(calls),
+            attempts: server.attempts(),
+            load: server.attempts() as f64 / calls.len() as f64,
+            breaker_openings: snapshot().breakers.iter().map(|one| one.times_opened).sum(),
+        }
+    }
+}
