@@ -77,7 +77,7 @@ pub struct Call {
 }
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with(function: Ref<Function>, plan: Plan, safety: Safety) -> Self {
         Self {
             function,
@@ -144,10 +144,14 @@ impl Call {
     /// Tells the breaker how the attempt went.
     #[inline]
     pub(super) fn settle_ticket(&mut self, outcome: Outcome) {
+        if let Some(ticket) = self.ticket.take() {
+            self.settle(ticket, outcome);
+        }
+    }
+
+    fn settle(&mut self, ticket: Ticket, outcome: Outcome) {
         self.frame.probe_of = 0;
-        let (Some(ticket), Some(breaker)) = (self.ticket.take(), &self.plan.breaker) else {
-            return;
-        };
+        let Some(breaker) = &self.plan.breaker else { return };
         let circuit = &breaker.circuit;
         let took = circuit.counts_slow_calls().then(|| Time::now() - self.moment);
         let transitions = circuit.settle(ticket, outcome, took, Time::now);

@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use super::call::{Call, Phase, Slot};
 use super::context::Marks;
+use super::judgement::Failed;
 use crate::value::error::ErrorKind;
 use crate::value::time::{Span, Time};
 
@@ -15,37 +16,52 @@ impl Call {
     /// If `body` is empty, `make` fills it once the attempt is admitted. A body that has
     /// started is dropped inside the context, where nested calls can see why.
     #[inline]
-    pub(crate) fn poll_attempt<F: Future>(
+    pub(crate) fn poll_attempt<F: Future, T, E>(
         &mut self,
         cx: &mut Context<'_>,
         mut body: Pin<&mut Option<F>>,
         make: impl FnOnce(Pin<&mut Option<F>>),
-    ) -> Poll<Result<F::Output, ErrorKind>> {
+        into_result: impl FnOnce(F::Output) -> Result<T, E>,
+    ) -> Poll<Result<T, Failed<E>>> {
         if let Err(kind) = ready!(self.poll_admission(cx)) {
             self.end_attempt();
-            return Poll::Ready(Err(kind));
+            return Poll::Ready(Err(Failed::Limit(kind)));
         }
-        let polled = self.hook(|| {
+        // Kept apart, so that a small value is not copied about with the room for a large error.
+        let (mut value, mut error) = (None, None);
+        self.hook(|| {
             if body.is_none() {
                 make(body.as_mut());
             }
-            let output =
-                ready!(body.as_mut().as_pin_mut().map_or(Poll::Pending, |body| body.poll(cx)));
+            let Some(running) = body.as_mut().as_pin_mut() else { return };
+            let Poll::Ready(output) = running.poll(cx) else { return };
+            match into_result(output) {
+                Ok(returned) => value = Some(returned),
+                Err(returned) => error = Some(returned),
+            }
             body.set(None);
-            Poll::Ready(output)
         });
-        let ending = match polled {
-            Poll::Ready(output) => Ok(output),
-            Poll::Pending => {
+        if let Some(value) = value {
+            self.end_attempt();
+            return Poll::Ready(Ok(value));
+        }
+        let failed = match error {
+            Some(error) => Failed::Own(error),
+            None => {
                 let kind = ready!(self.poll_time_limit(cx));
-                self.frame.marks.cut_off = Some(self.length_of(kind));
-                self.hook(|| body.set(None));
-                self.frame.marks.cut_off = None;
-                Err(kind)
+                self.cut_off(kind, &mut || body.set(None));
+                Failed::Limit(kind)
             }
         };
         self.end_attempt();
-        Poll::Ready(ending)
+        Poll::Ready(Err(failed))
+    }
+
+    #[cold]
+    fn cut_off(&mut self, limit: ErrorKind, drop_body: &mut dyn FnMut()) {
+        self.frame.marks.cut_off = Some(self.length_of(limit));
+        self.hook(drop_body);
+        self.frame.marks.cut_off = None;
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::future::Future;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
@@ -73,10 +73,7 @@ impl<F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future for Attempt<'_, F
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        Poll::Ready(match ready!(this.call.poll_attempt(cx, this.body, |_| {})) {
-            Ok(output) => (this.into_result)(output).map_err(Failed::Own),
-            Err(kind) => Err(Failed::Limit(kind)),
-        })
+        this.call.poll_attempt(cx, this.body, |_| {}, &*this.into_result)
     }
 }
 

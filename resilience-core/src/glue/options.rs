@@ -68,12 +68,15 @@ macro_rules! options {
 }
 
 impl Call {
-    /// A call with the site's literal options.
-    #[inline]
+    /// A call with the site's literal options. Inlined so that it is built in its place in
+    /// the future, since moving it there would cost more than the rest of a healthy call.
+    #[inline(always)]
     pub fn new(site: &'static Site) -> Self {
-        site.with_bound(|bound| {
-            Self::with(bound.function.clone(), bound.binding.plan.clone(), site.safety)
-        })
+        let (function, plan) = {
+            let bound = site.bound();
+            (bound.function.clone(), bound.binding.plan.clone())
+        };
+        Self::with(function, plan, site.safety)
     }
 
     options! {
@@ -97,7 +100,7 @@ impl Call {
 
     /// The option `policy`, as a name.
     pub fn named_policy(&mut self, site: &'static Site) {
-        site.with_bound(|bound| bound.binding.apply_named_policy(&mut self.plan));
+        site.bound().binding.apply_named_policy(&mut self.plan);
     }
 
     /// The option `per`. It goes last, when the breaker and the budget are known.

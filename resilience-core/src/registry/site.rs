@@ -112,10 +112,10 @@ impl Site {
 
     /// Looks the site's names up on its first run, and remembers them.
     #[inline]
-    pub(crate) fn with_bound<R>(&'static self, read: impl FnOnce(&Bound) -> R) -> R {
+    pub(crate) fn bound(&'static self) -> Ref<Bound> {
         match Registry::isolated() {
-            Some(registry) => read(&self.bind(&registry)),
-            None => read(self.global.get_or_init(|| self.bind(&Registry::current()))),
+            Some(registry) => Ref::Counted(self.bind(&registry)),
+            None => Ref::Static(self.global.get_or_init(|| self.bind(&Registry::current()))),
         }
     }
 

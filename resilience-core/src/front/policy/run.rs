@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Policy;
 use crate::engine::call::Call;
-use crate::engine::judgement::{Failed, Next};
+use crate::engine::judgement::Next;
 use crate::value::chain::classify_any;
 use crate::value::error::Error;
 use crate::value::transient::{Transient, Verdict, type_label};
@@ -162,14 +162,14 @@ where
             this.run.as_mut().expect("polled after completion");
         let result = loop {
             let make = |mut body: Pin<&mut Option<Fut>>| body.set(Some(attempt()));
-            let failed = match ready!(call.poll_attempt(cx, this.body.as_mut(), make)) {
-                Ok(Ok(value)) => {
-                    call.succeed();
-                    break Ok(value);
-                }
-                Ok(Err(error)) => Failed::Own(error),
-                Err(kind) => Failed::Limit(kind),
-            };
+            let failed =
+                match ready!(call.poll_attempt(cx, this.body.as_mut(), make, |result| result)) {
+                    Ok(value) => {
+                        call.succeed();
+                        break Ok(value);
+                    }
+                    Err(failed) => failed,
+                };
             match call.judge(
                 failed,
                 |error| classify.classify(error),
