@@ -28,9 +28,21 @@
 //! - [`attempt`] gives a body its attempt number, its time left and an idempotency key.
 //! - [`snapshot()`] gives the figures of every function, breaker, budget and bulkhead.
 //! - [`subscribe`] delivers [`Event`]s, which are also logged through `tracing`.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `discovery` (default) | A link-time list of derived errors and annotated functions. |
+//! | `anyhow`, `reqwest`, `tonic`, `sqlx` | [`Transient`](trait@Transient) for their errors, and the modules `http`, `grpc` and `sql`. |
+//! | `tower` | Layers for clients and servers. |
+//! | `serde`, `toml` | Configs from any format or from a file, and a serializable snapshot. |
+//! | `metrics`, `latency` | The `metrics` facade; percentiles and timeout advice. |
+//! | `test-util` | A private registry for each test. |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The layers, from the bottom. Each imports only from those before it.
 mod value;
@@ -70,7 +82,7 @@ pub use crate::front::policy::Policy;
 pub use crate::front::policy::run::Run;
 #[cfg(feature = "metrics")]
 pub use crate::front::snapshot::publish::publish_metrics;
-pub use crate::front::snapshot::{self, Snapshot, snapshot};
+pub use crate::front::snapshot::{self, snapshot};
 pub use crate::front::subscribe::{Subscription, subscribe};
 #[cfg(feature = "test-util")]
 pub use crate::front::test_util;

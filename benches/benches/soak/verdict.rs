@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use resilience_core::{GiveUpReason, Snapshot, snapshot};
+use resilience_core::GiveUpReason;
+use resilience_core::snapshot::{Snapshot, snapshot};
 
 use crate::load::{CALLERS, CALLS, Count, Run, TALLIES, Tally};
 
