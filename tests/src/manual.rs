@@ -7,16 +7,19 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    architecture = "docs/architecture.md",
     attribute = "docs/attribute.md",
     configuration = "docs/configuration.md",
     errors = "docs/errors.md",
     grpc = "docs/grpc.md",
     http = "docs/http.md",
-    services = "docs/services.md",
-    storms = "docs/storms.md",
-    sql = "docs/sql.md",
     nested_calls = "docs/nested-calls.md",
-    recipes = "docs/recipes.md",
     observability = "docs/observability.md",
+    performance = "docs/performance.md",
+    production = "docs/production.md",
+    recipes = "docs/recipes.md",
+    services = "docs/services.md",
     shared_state = "docs/shared-state.md",
+    sql = "docs/sql.md",
+    storms = "docs/storms.md",
 }
