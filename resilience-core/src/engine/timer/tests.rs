@@ -140,7 +140,7 @@ async fn no_wake_up_is_lost_as_tasks_move_and_groups_are_reused() {
             );
             let _ = timer.poll(deadline, &mut Context::from_waker(Waker::noop()));
             tokio::task::yield_now().await;
-            if (number + round) % 3 != 0 {
+            if !(number + round).is_multiple_of(3) {
                 until(&mut timer, deadline).await;
             }
         }
