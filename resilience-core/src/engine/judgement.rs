@@ -16,7 +16,7 @@ use crate::value::time::{Span, Time};
 use crate::value::transient::{Outcome, Verdict};
 
 /// The retry that is about to happen, as `on_retry` sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retry {
     attempt: u32,
     wait: Duration,
@@ -35,7 +35,7 @@ impl Retry {
 }
 
 /// How a call ended without success, as `fallback` sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GiveUp {
     reason: GiveUpReason,
     attempts: u32,

@@ -128,6 +128,10 @@ impl OpenGroups {
             return Some(seat);
         }
 
+        // A `Sleep` keeps its runtime's driver, and that driver's file descriptors, alive.
+        for place in &mut self.groups {
+            place.take_if(|open| open.runtime != runtime);
+        }
         self.newest = (self.newest + 1) % OPEN_GROUPS;
         let place = &mut self.groups[self.newest];
         let sleep = deadline

@@ -51,7 +51,7 @@ pub(crate) struct Status {
     pub(crate) window: Tally,
     pub(crate) history: History,
     pub(crate) keys: u64,
-    pub(crate) keys_open: u64,
+    pub(crate) open_keys: u64,
 }
 
 /// The breakers of the keys, and how the next one starts.
@@ -139,7 +139,7 @@ impl Breaker {
 
     pub(crate) fn status(&self, now: Time) -> (Status, Vec<Event>) {
         let (mut own, mut window, mut open_for) = (None, Tally::default(), Span::ZERO);
-        let (mut keys, mut keys_open) = (0, 0);
+        let (mut keys, mut open_keys) = (0, 0);
         let read = |machine: &mut Machine| {
             let open = machine.state == BreakerState::Open;
             window.add(machine.rates());
@@ -150,7 +150,7 @@ impl Breaker {
                 own = Some((machine.state, machine.mode != Mode::Automatic));
             } else {
                 keys += 1;
-                keys_open += u64::from(open);
+                open_keys += u64::from(open);
             }
             None
         };
@@ -158,7 +158,7 @@ impl Breaker {
         let (state, forced) = own.unwrap_or((BreakerState::Closed, false));
         let mut history = *lock(&self.history);
         history.add_time_open(open_for);
-        (Status { state, forced, window, history, keys, keys_open }, events)
+        (Status { state, forced, window, history, keys, open_keys }, events)
     }
 
     /// Runs `operation` on this breaker and then on each key's. The keys stay locked

@@ -129,10 +129,10 @@ impl BreakerConfig {
         self
     }
 
-    /// Also opens when `share` of the window took longer than `slower_than`. A probe that
+    /// Also opens when the share `rate` of the window took longer than `slower_than`. A probe that
     /// slow counts as failed. Off by default.
-    pub const fn slow_calls(mut self, slower_than: Duration, share: f64) -> Self {
-        self.slow_calls = Some((Span::of(slower_than), share));
+    pub const fn slow_calls(mut self, slower_than: Duration, rate: f64) -> Self {
+        self.slow_calls = Some((Span::of(slower_than), rate));
         self
     }
 

@@ -39,7 +39,7 @@ async fn tonics_timeout_on_the_server_is_known_by_its_message() {
 #[tokio::test(start_paused = true)]
 async fn a_request_carries_the_time_left() {
     async fn sent(timeout: Option<Duration>, spent: Duration) -> Option<String> {
-        let policy = Policy::new().timeout(timeout);
+        let policy = timeout.map_or_else(Policy::new, |limit| Policy::new().timeout(limit));
         let run = policy.run(|| async move {
             tokio::time::sleep(spent).await;
             Ok::<_, Status>(grpc::request(()))

@@ -24,7 +24,7 @@ fn assert_a_minute_at_most(sent: &[u64]) {
 
 #[tokio::test]
 async fn no_limit_sends_no_header() {
-    assert!(sent(Policy::new().timeout(None).total_timeout(None), |get| get).await.is_empty());
+    assert!(sent(Policy::new(), |get| get).await.is_empty());
 }
 
 #[tokio::test]

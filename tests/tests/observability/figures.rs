@@ -109,7 +109,7 @@ async fn the_json_has_the_exact_figures() {
             "name": "shop", "state": "closed", "forced": false, "window_attempts": 2,
             "failure_rate": 0.5, "slow_rate": 0.0, "times_opened": 2, "time_open_seconds": 20.0,
             "last_cause": "probe_failed", "rounds_closed": 1, "rounds_reopened": 1,
-            "keys": 0, "keys_open": 0,
+            "keys": 0, "open_keys": 0,
         }),
     );
     has("budgets", json!({ "name": "scarce", "tokens": 0.0, "burst": 1, "refused": 1 }));

@@ -65,7 +65,7 @@ async fn keys_are_counted_but_never_named() {
     }
     let (now, page) = (snapshot(), Page::render(&recorder.handle()));
     let hosts = now.breaker("hosts").unwrap();
-    assert_eq!((hosts.keys, hosts.keys_open, hosts.times_opened), (50, 20, 20));
+    assert_eq!((hosts.keys, hosts.open_keys, hosts.times_opened), (50, 20, 20));
     assert!(now.to_string().contains("closed, 20 of 50 keys open"), "{now}");
     page.assert_has(
         r#"breaker_open_keys{breaker="hosts"} 20

@@ -150,3 +150,12 @@ async fn no_wake_up_is_lost_as_tasks_move_and_groups_are_reused() {
         timeout(HANG, tasks.join_all()).await.expect("a lost wake-up");
     }
 }
+
+#[test]
+fn a_thread_keeps_nothing_of_the_runtimes_before_its_latest() {
+    let groups = [(); 3].map(|()| {
+        let timer = runtime(false).block_on(async { arm(after(60_000), Waker::noop()) });
+        Arc::downgrade(&timer.0.as_ref().unwrap().group)
+    });
+    assert_eq!(groups.map(|group| group.strong_count()), [0, 0, 1]);
+}

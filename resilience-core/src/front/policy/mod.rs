@@ -96,14 +96,14 @@ impl Policy {
         self.edit(|spec| spec.settings.max_delay = Some(Span::of(delay)))
     }
 
-    /// The limit on one attempt. `None` leaves it unset.
-    pub fn timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.edit(|spec| spec.settings.timeout = limit.into().map(Span::of))
+    /// The limit on one attempt.
+    pub fn timeout(self, limit: Duration) -> Self {
+        self.edit(|spec| spec.settings.timeout = Some(Span::of(limit)))
     }
 
-    /// The limit on the whole call, waits included. `None` leaves it unset.
-    pub fn total_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.edit(|spec| spec.settings.total_timeout = limit.into().map(Span::of))
+    /// The limit on the whole call, waits included.
+    pub fn total_timeout(self, limit: Duration) -> Self {
+        self.edit(|spec| spec.settings.total_timeout = Some(Span::of(limit)))
     }
 
     /// The longest server hint worth waiting for.

@@ -27,6 +27,9 @@ impl Policy {
 }
 
 /// A call that [`Policy::run`] has prepared. Await it to start.
+///
+/// The parameters after `F` record which setters were called. They are not meant to be named:
+/// to store or return one, use `impl IntoFuture`.
 #[must_use = "nothing runs until this is awaited"]
 pub struct Run<F, C = ByTrait, M = ByTrait> {
     call: Call,

@@ -179,7 +179,7 @@ fn breaker(breaker: &Breaker, now: Time) -> BreakerSnapshot {
         rounds_closed: status.history.rounds_closed,
         rounds_reopened: status.history.rounds_reopened,
         keys: status.keys,
-        keys_open: status.keys_open,
+        open_keys: status.open_keys,
     }
 }
 

@@ -187,7 +187,7 @@ record! {
         /// The `per` values that it keeps a breaker for.
         pub keys: u64,
         /// How many of those are open.
-        pub keys_open: u64,
+        pub open_keys: u64,
     }
 
     /// One retry budget.

@@ -99,7 +99,7 @@ fn publish_breakers(breakers: &[BreakerSnapshot], registry: &Registry) {
             "resilience_breaker_open_keys",
             "Keys whose breaker is open.",
             label,
-            figure(|one| one.keys_open as f64),
+            figure(|one| one.open_keys as f64),
         );
     };
     describe_gauge!(live::BREAKER_STATE, "1 for the state that the breaker is in, else 0.");

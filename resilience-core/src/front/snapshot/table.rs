@@ -150,7 +150,7 @@ fn breaker(one: &BreakerSnapshot) -> Row {
         state += " (forced)";
     }
     if one.keys > 0 {
-        state += &format!(", {} of {} keys open", one.keys_open, one.keys);
+        state += &format!(", {} of {} keys open", one.open_keys, one.keys);
     }
     let failed = format!("{} of {}", percent(one.failure_rate), one.window_attempts);
     let rounds = format!("{} closed, {} reopened", one.rounds_closed, one.rounds_reopened);
