@@ -3,6 +3,7 @@
 mod composed;
 mod harness;
 mod ours;
+mod sparse;
 mod stacks;
 
 use resilience_benches::{Work, body, is_benchmarking, verdict};
@@ -113,5 +114,8 @@ fn main() {
                 verdict(ratio, limit)
             );
         }
+    }
+    if is_benchmarking() && sparse::NAME.contains(&filter) {
+        sparse::run(&runtime(1));
     }
 }

@@ -1,0 +1,39 @@
+//! Calls too far apart to share a timer, as on a quiet service. Each is timed by itself.
+
+use std::time::{Duration, Instant};
+
+use resilience_benches::{ANSWER, Fault, Work, body, full, median};
+use tokio::runtime::Runtime;
+
+use crate::harness::TIMEOUT;
+
+pub const NAME: &str = "Full, suspends, calls 1.1ms apart";
+const GAP: Duration = Duration::from_micros(1_100);
+const CALLS: usize = 1_001;
+
+async fn time(call: impl Future<Output = Result<u64, Fault>>) -> f64 {
+    // Spinning keeps the processor awake, which would otherwise be most of the figure.
+    let gap = Instant::now();
+    while gap.elapsed() < GAP {
+        std::hint::spin_loop();
+    }
+    let start = Instant::now();
+    assert_eq!(call.await, Ok(ANSWER));
+    start.elapsed().as_nanos() as f64
+}
+
+pub fn run(runtime: &Runtime) {
+    let task = runtime.spawn(async {
+        let (mut ours, mut tokios) = (Vec::new(), Vec::new());
+        for _ in 0..CALLS {
+            ours.push(time(full(&Work::Suspends)).await);
+            let limited =
+                async { tokio::time::timeout(TIMEOUT, body(&Work::Suspends)).await.unwrap() };
+            tokios.push(time(limited).await);
+        }
+        (median(ours), median(tokios))
+    });
+    let (ours, tokios) = runtime.block_on(task).unwrap();
+    println!("\n{NAME}: nanoseconds a call, median");
+    println!("  {:42}{ours:8.1}\n  {:42}{tokios:8.1}", "resilience", "tokio timeout alone");
+}
