@@ -1,5 +1,6 @@
 //! Everything that is found by name: breakers, budgets, bulkheads, policies and functions.
 
+pub(crate) mod effective;
 pub(crate) mod function;
 #[cfg(feature = "metrics")]
 pub(crate) mod metrics;

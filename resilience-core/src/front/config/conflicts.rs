@@ -1,14 +1,13 @@
 //! Settings that are each valid, but defeat one another.
 
 use super::Config;
-use crate::front::snapshot::Effective;
 use crate::registry::Registry;
+use crate::registry::effective::Effective;
 use crate::registry::plan::Plan;
 use crate::value::backoff::Progress;
 
 /// A warning for each conflict among the settings now in force.
-pub(super) fn find(config: &Config, registry: &Registry) -> Vec<String> {
-    let functions = Effective::all(registry);
+pub(super) fn find(config: &Config, functions: &[Effective], registry: &Registry) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut note = |subject: String, plan: &Plan| {
         warnings.extend(of_plan(plan).map(|conflict| format!("{subject}: {conflict}")));

@@ -10,9 +10,9 @@ use std::collections::HashSet;
 
 use self::error::{ConfigError, Origin};
 use super::policy::Policy;
-use super::snapshot::Effective;
 use crate::mechanism::sync::lock;
 use crate::registry::Registry;
+use crate::registry::effective::Effective;
 use crate::registry::report::report;
 use crate::registry::table::Table;
 use crate::value::event::Event;
@@ -139,8 +139,8 @@ impl Config {
         self.check()
             .and_then(|()| self.check_against(&registry))
             .map_err(|error| self.origin.locate(error))?;
-        let events = self.apply(&registry);
-        let conflicts = conflicts::find(self, &registry);
+        let (events, functions) = self.apply(&registry);
+        let conflicts = conflicts::find(self, &functions, &registry);
         drop(installing);
         events.into_iter().for_each(report);
         for conflict in conflicts {
@@ -169,7 +169,8 @@ impl Config {
         check_entries(Kind::Policy, &self.policies, Policy::check)
     }
 
-    fn apply(&self, registry: &Registry) -> Vec<Event> {
+    /// Gives the events to report, and what each function now runs with.
+    fn apply(&self, registry: &Registry) -> (Vec<Event>, Vec<Effective>) {
         let (now, mut events) = (Time::now(), Vec::new());
         for (name, config) in &self.breakers {
             registry.breakers.mark_configured(name);
@@ -190,16 +191,17 @@ impl Config {
                 new_limits.insert(name.as_str());
             }
         }
+        let functions = Effective::all(registry);
         // Timeouts under the old limit say nothing about the new one.
-        for one in Effective::all(registry) {
-            if one.policy.is_some_and(|policy| new_limits.contains(&*policy)) {
+        for one in &functions {
+            if one.policy.as_deref().is_some_and(|policy| new_limits.contains(policy)) {
                 one.function.latency.clear();
             }
         }
         if let Some(enabled) = self.track_latency {
             registry.track_latency(enabled);
         }
-        events
+        (events, functions)
     }
 }
 

@@ -12,103 +12,51 @@ use crate::mechanism::bulkhead::Bulkhead;
 use crate::mechanism::counters::Counter;
 use crate::mechanism::latency::Summary;
 use crate::registry::Registry;
+use crate::registry::effective::Effective;
 use crate::registry::function::Function;
-use crate::registry::plan::{Binding, BudgetChoice, Plan};
+use crate::registry::plan::BudgetChoice;
 use crate::registry::report::report;
-use crate::registry::site::Site;
 use crate::value::event::GiveUpReason;
-use crate::value::name::Ref;
-use crate::value::settings::Safety;
 use crate::value::time::{Span, Time};
 
 /// Below this, the 99th percentile is only the slowest attempt.
 const ATTEMPTS_FOR_ADVICE: u64 = 100;
 
-/// What a function would run with now, as far as that is known before a call.
-pub(crate) struct Effective {
-    pub(crate) function: Ref<Function>,
-    pub(crate) plan: Plan,
-    pub(crate) policy: Option<String>,
-    safety: Safety,
-    pub(crate) per_call: Vec<&'static str>,
-}
-
-impl Effective {
-    /// Every annotated function, and every named policy that has run.
-    pub(crate) fn all(registry: &Registry) -> Vec<Self> {
-        let sites = Site::all(registry).into_iter().map(|site| {
-            let bound = site.bind(registry);
-            Self::new(&bound.function, &bound.binding, site.policy, site.safety, site.per_call)
-        });
-        let sites: Vec<_> = sites.collect();
-        let runs = registry.functions.values().into_iter().filter_map(|function| {
-            Some(Self::new(
-                &function,
-                function.policy.get()?,
-                Some(&function.name),
-                Safety::default(),
-                &[],
-            ))
-        });
-        sites.into_iter().chain(runs).collect()
-    }
-
-    fn new(
-        function: &Ref<Function>,
-        binding: &Binding,
-        policy: Option<&str>,
-        safety: Safety,
-        per_call: &[&'static str],
-    ) -> Self {
-        let (mut plan, mut named) = (binding.plan.clone(), Plan::default());
-        binding.apply_named_policy(&mut named);
-        plan.apply(&named);
-        let per_call = per_call.iter().copied().filter(|option| !named.sets(option)).collect();
-        Self {
-            function: function.clone(),
-            plan,
-            policy: policy.map(str::to_owned),
-            safety,
-            per_call,
-        }
-    }
-
-    fn settings(&self) -> SettingsSnapshot {
-        let (plan, settings) = (&self.plan, &self.plan.settings);
-        let named_budget = matches!(plan.budget, Some(BudgetChoice::This(_)));
-        let budget_known = named_budget || !self.per_call.contains(&"breaker");
-        let budget = budget_known.then(|| plan.budget(&self.function)).flatten();
-        SettingsSnapshot {
-            retries: (!settings.unlimited()).then(|| settings.retries()),
-            backoff: settings.backoff(),
-            base_delay: settings.base_delay().duration(),
-            max_delay: settings.max_delay().duration(),
-            timeout: settings.timeout.map(Span::duration),
-            total_timeout: settings.total_timeout.map(Span::duration),
-            max_retry_after: settings.max_retry_after().duration(),
-            breaker: plan.breaker.as_ref().map(|breaker| breaker.name.to_string()),
-            budget: budget.map(|budget| budget.name.to_string()),
-            bulkhead: plan.bulkhead.as_ref().map(|bulkhead| bulkhead.name.to_string()),
-            policy: self.policy.clone(),
-            idempotent: self.safety.idempotent,
-            retry_nested: self.safety.retry_nested,
-            per_call: self.per_call.clone(),
-        }
-    }
-}
-
 pub(super) fn collect(registry: &Registry) -> Snapshot {
     // First, because this enters the names of functions that have not run.
     let effective = Effective::all(registry);
-    let mut settings: HashMap<_, _> =
-        effective.iter().rev().map(|one| (one.function.name.clone(), one.settings())).collect();
+    let mut by_name: HashMap<_, _> =
+        effective.iter().rev().map(|one| (one.function.name.clone(), settings(one))).collect();
     let now = Time::now();
     let functions = registry.functions.values().into_iter();
     Snapshot {
-        functions: functions.map(|one| function(&one, settings.remove(&one.name))).collect(),
+        functions: functions.map(|one| function(&one, by_name.remove(&one.name))).collect(),
         breakers: registry.breakers.values().iter().map(|one| breaker(one, now)).collect(),
         budgets: registry.budgets.values().iter().map(|one| budget(one, now)).collect(),
         bulkheads: registry.bulkheads.values().iter().map(|one| bulkhead(one)).collect(),
+    }
+}
+
+fn settings(one: &Effective) -> SettingsSnapshot {
+    let (plan, settings) = (&one.plan, &one.plan.settings);
+    let named_budget = matches!(plan.budget, Some(BudgetChoice::This(_)));
+    let budget_known = named_budget || !one.per_call.contains(&"breaker");
+    let budget = budget_known.then(|| plan.budget(&one.function)).flatten();
+    SettingsSnapshot {
+        retries: (!settings.unlimited()).then(|| settings.retries()),
+        backoff: settings.backoff(),
+        base_delay: settings.base_delay().duration(),
+        max_delay: settings.max_delay().duration(),
+        timeout: settings.timeout.map(Span::duration),
+        total_timeout: settings.total_timeout.map(Span::duration),
+        max_retry_after: settings.max_retry_after().duration(),
+        breaker: plan.breaker.as_ref().map(|breaker| breaker.name.to_string()),
+        budget: budget.map(|budget| budget.name.to_string()),
+        bulkhead: plan.bulkhead.as_ref().map(|bulkhead| bulkhead.name.to_string()),
+        policy: one.policy.clone(),
+        idempotent: one.safety.idempotent,
+        retry_nested: one.safety.retry_nested,
+        per_call: one.per_call.clone(),
     }
 }
 

@@ -10,7 +10,6 @@ mod table;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use self::collect::Effective;
 use crate::registry::Registry;
 use crate::value::backoff::Backoff;
 use crate::value::event::{BreakerState, GiveUpReason, TransitionCause};
