@@ -4,6 +4,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use proptest::test_runner::{Config, RngSeed};
 use resilience_core::test_util::Isolated;
 use resilience_core::{BreakerState, ErrorKind, Event, GiveUpReason, Transient};
 use tokio::time::Instant;
@@ -36,6 +37,11 @@ impl Fault {
             _ => None,
         }
     }
+}
+
+/// For property tests: the same cases on every run, and no files left behind.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 pub const fn ms(millis: u64) -> Duration {

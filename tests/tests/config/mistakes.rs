@@ -1,7 +1,6 @@
 //! Anything unknown or ambiguous is refused with its place and its fix, and changes nothing.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use resilience_core::test_util::isolate;
 use resilience_core::{Config, resilient, snapshot};
 use resilience_tests::Fault;
@@ -83,11 +82,7 @@ fn unreadable_files_are_named() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(resilience_tests::seeded())]
 
     #[test]
     fn no_edit_panics(at in 0..FORMAT_1.len(), cut in 0..20usize, new in r#"(?s)(.|[\[\]{}="'#,.\r\n]){0,8}"#) {

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use resilience_core::GiveUpReason::{NestedGaveUp, Permanent, RetriesExhausted, RetryAfterTooLong};
 use resilience_core::{GiveUpReason, Outcome, Transient, resilient, test_util};
 use resilience_tests::{give_ups, ms, secs, waits};
@@ -120,11 +119,7 @@ async fn nonsense_in_the_details_leaves_the_normal_backoff() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(resilience_tests::seeded())]
 
     #[test]
     fn retry_info_is_found_among_other_details(seconds in 0..1u64 << 38, nanos in 0..1_000_000_000u32) {
