@@ -55,7 +55,11 @@
 // The layers, from the bottom. Each imports only from those before it, which `.ci/layers` checks.
 mod base;
 
+mod context;
+
 mod outcome;
+
+mod classify;
 
 mod registry;
 
@@ -67,11 +71,7 @@ mod options;
 
 mod engine;
 
-pub mod attempt;
-
 mod integration;
-
-mod erased;
 
 mod policy;
 
@@ -107,17 +107,19 @@ pub use resilience_macros::Transient;
 pub use resilience_macros::resilient;
 
 pub use crate::base::name::Name;
+#[cfg(feature = "tonic")]
+pub use crate::classify::grpc;
+#[cfg(feature = "http")]
+pub use crate::classify::http;
+#[cfg(feature = "sqlx")]
+pub use crate::classify::sql::with_sqlx as sql;
+#[cfg(feature = "tokio-postgres")]
+pub use crate::classify::sql::with_tokio_postgres as postgres;
+pub use crate::classify::transient::{Outcome, Transient};
 pub use crate::config::Config;
+pub use crate::context::attempt;
 #[cfg(feature = "fleet")]
 pub use crate::fleet::Fleet;
-#[cfg(feature = "tonic")]
-pub use crate::integration::grpc;
-#[cfg(feature = "http")]
-pub use crate::integration::http;
-#[cfg(feature = "sqlx")]
-pub use crate::integration::sql::with_sqlx as sql;
-#[cfg(feature = "tokio-postgres")]
-pub use crate::integration::sql::with_tokio_postgres as postgres;
 pub use crate::mechanism::breaker::BreakerConfig;
 pub use crate::mechanism::breaker::handle::Breaker;
 pub use crate::mechanism::budget::BudgetConfig;
@@ -130,7 +132,6 @@ pub use crate::outcome::event::{
     BreakerState, ErrorKind, Event, GiveUpReason, KeyOutcome, TransitionCause,
 };
 pub use crate::outcome::hooks::{GiveUp, Retry};
-pub use crate::outcome::transient::{Outcome, Transient};
 pub use crate::policy::Policy;
 pub use crate::policy::run::Run;
 pub use crate::policy::waits::Waits;

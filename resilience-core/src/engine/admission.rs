@@ -5,14 +5,15 @@
 use std::task::{Context, Poll};
 
 use super::call::{Call, HoldsPlan, Phase};
+use super::gates;
 use super::holding::limits;
 use super::judgement::Halt;
-use super::{context, gates};
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::Outcome;
+use crate::context;
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
 use crate::outcome::error::{Expiry, Refusal};
-use crate::outcome::transient::Outcome;
 use crate::registry::Registry;
 
 /// How often an unlimited call looks again at what is holding it up. The ceiling lets it

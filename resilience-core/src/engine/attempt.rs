@@ -1,13 +1,13 @@
 //! The state of one attempt, from its admission until it is settled.
 
-use super::context::{self, Frame, Role, Scope};
 use super::gates::{self, Passes};
 use super::holding::{HoldsPlan, limits};
 use super::timer::Timer;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::{Outcome, Verdict};
+use crate::context::{self, Frame, Role, Scope};
 use crate::mechanism::gate::{Allowance, Ending, Timing};
 use crate::options::plan::Plan;
-use crate::outcome::transient::{Outcome, Verdict};
 
 /// A proxy may give up this much sooner than the deadline that it was told.
 const PROXY_MARGIN: Nanos = Nanos::from_millis(100);

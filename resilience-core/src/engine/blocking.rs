@@ -9,9 +9,9 @@ use tokio::task::coop::unconstrained;
 
 use super::admission::Hold;
 use super::call::{Call, HoldsPlan};
-use super::context;
 use super::judgement::{Failed, Halt};
 use crate::base::time::Time;
+use crate::context;
 use crate::outcome::error::Refusal;
 
 /// Not `thread::park`, whose wake-ups belong to the user's code.

@@ -3,18 +3,18 @@
 use std::fmt;
 
 use super::attempt::Attempt;
-use super::context::{self, Frame, Notebook};
 pub(crate) use super::holding::{HoldsPlan, OwnPlan};
 use super::judgement::TokenWait;
-use super::pending::PendingEffect;
 use super::quota::Paying;
 use crate::base::time::{Clock, Time};
+use crate::classify::transient::Outcome;
+use crate::context::pending::PendingEffect;
+use crate::context::{self, Frame, Notebook};
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
 use crate::options::backoff::Progress;
 use crate::options::plan::Route;
 use crate::outcome::event::GiveUpReason;
-use crate::outcome::transient::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {

@@ -1,11 +1,11 @@
 //! Whether to retry, and after how long: a plain function of the facts.
 
 use crate::base::time::Nanos;
+use crate::classify::transient::{DO_NOT_RETRY, Verdict};
 use crate::options::backoff::{Backoff, Progress};
 use crate::options::settings::{Safety, Settings};
 use crate::outcome::error::Refusal;
 use crate::outcome::event::GiveUpReason;
-use crate::outcome::transient::{DO_NOT_RETRY, Verdict};
 
 /// What is known after a failed attempt.
 #[derive(Clone, Copy, Debug)]

@@ -5,8 +5,8 @@ use std::pin::Pin;
 use std::task::Context;
 
 use super::call::{Call, HoldsPlan, Phase};
-use super::context;
 use crate::base::time::{Nanos, Time};
+use crate::context;
 use crate::outcome::hooks::GiveUp;
 
 impl<P: HoldsPlan> Call<P> {

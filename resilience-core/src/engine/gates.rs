@@ -2,10 +2,10 @@
 
 use std::task::{Context, Poll, ready};
 
-use super::context::{self, GATES, SharedPasses};
 use crate::base::name::Name;
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::context::{self, GATES, SharedPasses};
 use crate::mechanism::Observable;
 use crate::mechanism::breaker::Breaker;
 use crate::mechanism::bulkhead::Bulkhead;

@@ -10,19 +10,19 @@ use std::task::{Context, Poll};
 
 use super::attempt::Attempt;
 use super::call::{Call, HoldsPlan, Phase};
-use super::context::{self, Notebook, Notes};
-use super::effects::Effects;
 use super::gates;
 use super::judgement::{Failed, Halt};
 use super::timer::Timer;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::{Outcome, Verdict};
+use crate::context::effects::Effects;
+use crate::context::{self, Notebook, Notes};
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
 use crate::options::hedge::Hedge;
 use crate::options::plan::Entry;
 use crate::outcome::error::Expiry;
 use crate::outcome::event::Event;
-use crate::outcome::transient::{Outcome, Verdict};
 use crate::registry::report::report;
 
 /// The attempt that is not being polled.

@@ -7,6 +7,7 @@ use super::decision::{Facts, Wait, decide, rule_out};
 use super::gates;
 use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::{Outcome, UNRECOGNISED, Verdict};
 use crate::mechanism::Observable;
 pub(super) use crate::mechanism::budget::TokenWait;
 use crate::mechanism::gate::Ending;
@@ -14,7 +15,6 @@ use crate::observe::counters::Counter;
 use crate::outcome::error::{Error, Expiry, Limit, Refusal};
 use crate::outcome::event::{ErrorKind, Event, GiveUpReason, StopsCaller};
 use crate::outcome::hooks::{GiveUp, Retry};
-use crate::outcome::transient::{Outcome, UNRECOGNISED, Verdict};
 use crate::registry::Registry;
 use crate::registry::report::{report, report_give_up, report_refusal};
 

@@ -7,9 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use super::admission::Hold;
 use super::call::{Call, HoldsPlan, Phase};
-use super::context::Frame;
 use super::holding::limits;
 use super::judgement::{Failed, Halt};
+use crate::context::Frame;
 use crate::outcome::error::Expiry;
 
 impl<P: HoldsPlan> Call<P> {

@@ -5,12 +5,13 @@ use std::task::Context;
 
 use super::admission::Hold;
 use super::call::{Call, HoldsPlan, Phase};
-use super::{context, gates};
+use super::gates;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::{Outcome, Verdict};
+use crate::context;
 use crate::mechanism::gate::Ending;
 use crate::mechanism::rate_limit::{Patience, Receipt, Stopwatch, Turn, Waiter};
 use crate::outcome::error::Refusal;
-use crate::outcome::transient::{Outcome, Verdict};
 use crate::registry::Registry;
 
 /// A call that is stopped still makes its first attempt, if its turn comes within this.

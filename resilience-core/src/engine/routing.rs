@@ -4,9 +4,9 @@ use super::call::{Call, HoldsPlan, OwnPlan};
 use super::decision::Facts;
 use super::holding::limits;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::options::plan::Route;
 use crate::outcome::error::Refusal;
-use crate::outcome::transient::Outcome;
 
 impl Call<OwnPlan> {
     pub(crate) fn route_through(&mut self, endpoints: &[&str]) {

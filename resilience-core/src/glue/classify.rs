@@ -6,10 +6,10 @@ use std::error::Error as StdError;
 use std::time::Duration;
 
 use super::arguments::Probe;
-use crate::erased::classify_any;
+use crate::classify::erased::classify_any;
+pub use crate::classify::transient::Verdict;
+use crate::classify::transient::{Outcome, Transient, type_label};
 use crate::outcome::error::Error;
-pub use crate::outcome::transient::Verdict;
-use crate::outcome::transient::{Outcome, Transient, type_label};
 
 /// `From<Error>`, with an error message that shows the fix.
 #[diagnostic::on_unimplemented(

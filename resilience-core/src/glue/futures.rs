@@ -7,11 +7,11 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 
 use super::stopping::HasCall;
+use crate::classify::transient::Verdict;
 use crate::engine::call::{Call, HoldsPlan};
 use crate::engine::judgement::{Failed, Next, Schedule};
 use crate::outcome::error::Error;
 use crate::outcome::hooks::GiveUp;
-use crate::outcome::transient::Verdict;
 
 /// A `Result`, under any alias.
 #[diagnostic::on_unimplemented(

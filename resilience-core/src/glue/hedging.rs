@@ -9,11 +9,11 @@ use super::arguments::Probe;
 use super::expressions::TimeLimit;
 use super::stopping::HasCall;
 use crate::base::time::Nanos;
+use crate::classify::transient::Verdict;
 use crate::engine::call::{Call, HoldsPlan};
 use crate::engine::hedging::Race;
 use crate::engine::judgement::Failed;
 pub use crate::options::hedge::Hedge;
-use crate::outcome::transient::Verdict;
 
 /// An expression for `hedge_after`.
 pub fn hedge(delay: impl TimeLimit) -> Option<Hedge> {

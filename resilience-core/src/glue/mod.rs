@@ -35,12 +35,12 @@ pub use crate::__list_annotation as list_annotation;
 pub use crate::__list_error as list_error;
 pub use crate::__list_registered as list_registered;
 pub use crate::base::time::Nanos;
+#[cfg(feature = "discovery")]
+pub use crate::classify::erased::RESILIENCE_KNOWN_ERRORS;
+pub use crate::classify::erased::{Known, downcast};
 pub use crate::engine::call::Call;
 pub use crate::engine::holding::RetriesOnly;
 pub use crate::engine::judgement::Next;
-#[cfg(feature = "discovery")]
-pub use crate::erased::RESILIENCE_KNOWN_ERRORS;
-pub use crate::erased::{Known, downcast};
 pub use crate::options::annotation::Annotation;
 #[cfg(feature = "discovery")]
 pub use crate::options::linked::RESILIENCE_ANNOTATIONS;

@@ -1,10 +1,10 @@
 //! `register_transient!`, and what its closure may return.
 
 #[cfg(feature = "discovery")]
-pub use crate::outcome::registered::RESILIENCE_ERROR_RULES;
-use crate::outcome::registered::Ruling;
-pub use crate::outcome::registered::{Rule, RuleFor};
-use crate::outcome::transient::{Transient, Verdict};
+pub use crate::classify::registered::RESILIENCE_ERROR_RULES;
+use crate::classify::registered::Ruling;
+pub use crate::classify::registered::{Rule, RuleFor};
+use crate::classify::transient::{Transient, Verdict};
 
 /// Classifies an error type once, for wherever it turns up inside a box, an `anyhow::Error`, an
 /// `eyre::Report` or an `io::Error`. It needs the default feature `discovery`.

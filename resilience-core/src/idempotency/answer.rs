@@ -13,8 +13,8 @@ use bytes::{Buf, BufMut, Bytes};
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
-use crate::integration::headers::values;
-use crate::integration::shed;
+use crate::classify::headers::values;
+use crate::classify::shed;
 
 const FORMAT: u8 = 1;
 /// The most that a response's stored headers may take.

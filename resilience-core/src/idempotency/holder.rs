@@ -22,8 +22,8 @@ use super::store::{Claim, Found, Reply, StoreError};
 use super::tasks::Place;
 use crate::base::random;
 use crate::base::time::{Nanos, Time};
-use crate::engine::context::{Frame, Notebook};
-use crate::integration::headers::REPLAYED;
+use crate::classify::headers::REPLAYED;
+use crate::context::{Frame, Notebook};
 use crate::integration::wire::{NoEffect, WasShed, admit_a_write};
 use crate::outcome::event::KeyOutcome;
 

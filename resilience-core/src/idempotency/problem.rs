@@ -5,7 +5,7 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 
 use super::request::MAX_KEY_BYTES;
-use crate::integration::headers::SHOULD_RETRY;
+use crate::classify::headers::SHOULD_RETRY;
 use crate::outcome::event::KeyOutcome;
 
 #[derive(Clone, Copy, Debug)]

@@ -20,8 +20,8 @@ use super::problem::Problem;
 use super::request::{self, Identity, Unread};
 use super::store::Found;
 use crate::base::time::{Nanos, Time};
-use crate::engine::context::{self, Role};
-use crate::integration::headers::{REPLAYED, SHOULD_RETRY, callers_time};
+use crate::classify::headers::{REPLAYED, SHOULD_RETRY, callers_time};
+use crate::context::{self, Role};
 use crate::integration::wire::{Claimed, HeldSlots, Token};
 use crate::outcome::event::KeyOutcome;
 

@@ -11,8 +11,8 @@ use http::header::{CONTENT_TYPE, HOST};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 
-use super::quota;
-use super::shed::{ECHO, MAX_TOKEN_BYTES, TARGET, TOKEN, target};
+use crate::classify::quota;
+use crate::classify::shed::{ECHO, MAX_TOKEN_BYTES, TARGET, TOKEN, target};
 
 const ENVOY_ATTEMPT: &str = "x-envoy-attempt-count";
 const GRPC_STATUS: &str = "grpc-status";

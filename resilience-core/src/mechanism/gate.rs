@@ -6,8 +6,8 @@ use std::task::{Context, Poll};
 use super::Observable;
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::outcome::error::Refusal;
-use crate::outcome::transient::Outcome;
 
 pub(crate) enum Admission<P> {
     Pass(P),

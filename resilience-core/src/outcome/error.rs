@@ -3,7 +3,6 @@
 use std::{fmt, io};
 
 use super::event::{ErrorKind, GiveUpReason};
-use super::transient::{Outcome, Verdict, transient_by};
 use crate::base::name::Name;
 use crate::base::text::escaped;
 use crate::base::time::Nanos;
@@ -145,15 +144,6 @@ impl Error {
     pub fn attempts(&self) -> u32 {
         self.attempts
     }
-
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict {
-            no_effect: self.no_effect,
-            already_retried: self.attempts > 1 && self.limit != Limit::Stopped,
-            outcome: if self.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
-            ..Verdict::transient(self.kind().as_str())
-        }
-    }
 }
 
 impl fmt::Display for Error {
@@ -188,14 +178,6 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-transient_by!(
-    /// Every kind is transient. Breakers ignore the refusals, which had no effect unless an
-    /// earlier attempt may have had one. More than one attempt counts as already retried,
-    /// unless the call was stopped.
-    Error,
-    |error| error.verdict()
-);
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {

@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::classify::transient::Transient;
 use crate::outcome::error::Error;
-use crate::outcome::transient::Transient;
 use crate::policy::Policy;
 
 /// Applies a [`Policy`] to a service whose requests can be cloned.

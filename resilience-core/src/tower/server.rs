@@ -11,9 +11,9 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::base::time::{Nanos, Time};
-use crate::engine::context::{self, Frame, Notebook, Role};
+use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time};
+use crate::context::{self, Frame, Notebook, Role};
 use crate::engine::timer::Timer;
-use crate::integration::headers::{PUSHBACK, SHOULD_RETRY, callers_time};
 use crate::integration::wire::{Claimed, Failure, Token, admit_a_write, grpc_type, is_grpc_error};
 
 const OUT_OF_TIME: Failure = Failure {

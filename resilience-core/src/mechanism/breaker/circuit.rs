@@ -10,13 +10,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::sync::{AtomicI64, AtomicU64, Mutex, lock};
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::mechanism::breaker::config::Extent;
 use crate::mechanism::breaker::machine::{Machine, Mode, Ticket, TicketKind, Transition};
 use crate::mechanism::breaker::usual::UsualTime;
 use crate::mechanism::breaker::window::Sample;
 use crate::mechanism::gate::Timing;
 use crate::outcome::event::BreakerState;
-use crate::outcome::transient::Outcome;
 
 // The word, from the top: 32 bits of generation, the flags, then the room.
 const CLOSED: u64 = 1 << 31;

@@ -6,10 +6,10 @@ use super::Breaker;
 use super::machine::{Ticket, TicketKind};
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::mechanism::gate::{Admission, Ending, Gate, Timing};
 use crate::outcome::error::Refusal;
 use crate::outcome::event::BreakerState;
-use crate::outcome::transient::Outcome;
 
 impl Gate for Breaker {
     const REFUSAL: Refusal = Refusal::Breaker;

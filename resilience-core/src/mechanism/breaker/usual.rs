@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::mechanism::gate::{Allowance, Ending};
-use crate::outcome::transient::Outcome;
 
 /// Less than this is never a long wait, however quick the answers have been.
 const SHORTEST_HANG: Nanos = Nanos::from_millis(100);

@@ -7,9 +7,9 @@ use super::Bulkhead;
 use super::shared::Slot;
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos};
+use crate::classify::transient::Outcome;
 use crate::mechanism::gate::{Admission, Ending, Gate, Timing};
 use crate::outcome::error::Refusal;
-use crate::outcome::transient::Outcome;
 
 impl Gate for Bulkhead {
     const REFUSAL: Refusal = Refusal::Bulkhead;

@@ -3,11 +3,11 @@
 use std::future::{Future, IntoFuture, Pending};
 use std::time::Duration;
 
+use crate::classify::erased::classify_any;
+use crate::classify::transient::{Transient, Verdict, type_label};
 use crate::engine::judgement::Schedule;
-use crate::erased::classify_any;
 use crate::outcome::error::Error;
 use crate::outcome::hooks::Retry;
-use crate::outcome::transient::{Transient, Verdict, type_label};
 
 /// The error's own `Transient` or `From` does the job.
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use crate::base::per_key::{DEFAULT_MAX_KEYS, PerKey};
 use crate::base::shared::Ref;
 use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
-use crate::outcome::transient::Outcome;
+use crate::classify::transient::Outcome;
 use crate::registry::Registry;
 
 /// The lists that a process remembers. The least recently used is forgotten first.

@@ -4,10 +4,10 @@ use super::list::List;
 use crate::base::name::Name;
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::{Outcome, Verdict};
 use crate::mechanism::breaker::Breaker;
 use crate::mechanism::gate::Gate;
 use crate::outcome::error::Refusal;
-use crate::outcome::transient::{Outcome, Verdict};
 
 /// The breaker that an attempt must pass, if any.
 pub(crate) type Entry = Option<Ref<Breaker>>;

@@ -3,12 +3,12 @@
 use proptest::prelude::*;
 
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
 use crate::mechanism::breaker::circuit::Circuit;
 use crate::mechanism::breaker::machine::{Machine, Mode, Ticket, TicketKind};
 use crate::mechanism::gate::Timing;
 use crate::outcome::event::BreakerState::{self, Closed, HalfOpen, Limited, Open};
-use crate::outcome::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::test_support::seeded;
 
 #[derive(Clone, Debug)]

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use self::circuit::Circuit;
 use crate::base::time::Time;
+use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
 use crate::mechanism::breaker::machine::{Machine, Mode, Ticket};
 use crate::mechanism::breaker::window::Tally;
 use crate::outcome::event::BreakerState::{self, Closed, HalfOpen, Open};
-use crate::outcome::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::test_support::{check, loom_sync as sync, race};
 
 const START: Time = Time(0);

@@ -5,12 +5,12 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use crate::base::time::{Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::mechanism::breaker::circuit::Circuit;
 use crate::mechanism::breaker::config::{BreakerConfig, Extent};
 use crate::mechanism::breaker::machine::{Machine, Mode, Ticket};
 use crate::outcome::event::BreakerState::{self, Closed, HalfOpen, Open};
 use crate::outcome::event::TransitionCause as Cause;
-use crate::outcome::transient::Outcome;
 use crate::test_support::seeded;
 
 const SLOW: Duration = Duration::from_millis(50);

@@ -5,10 +5,10 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use crate::base::time::Time;
+use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
 use crate::mechanism::breaker::circuit::Circuit;
 use crate::mechanism::breaker::machine::{Machine, Mode};
-use crate::outcome::transient::Outcome::{self, Failure, Ignore, Success};
 
 fn circuit(config: BreakerConfig, mode: Mode) -> Circuit {
     Circuit::new(Machine::new(config, mode, Time(0)))

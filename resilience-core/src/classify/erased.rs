@@ -1,0 +1,159 @@
+//! Classifies errors whose type is erased, by the first known error in their source chain.
+
+use std::any::Any;
+use std::error::Error as StdError;
+use std::io;
+
+use crate::classify::chain::{Link, TIMED_OUT, links, of_io};
+use crate::classify::registered;
+use crate::classify::transient::{Outcome, Transient, UNRECOGNISED, Verdict, transient_by};
+use crate::outcome::error::Error;
+
+type Boxed = Box<dyn StdError + Send + Sync>;
+
+/// How to recognise one [`Transient`] type after it has been erased.
+#[derive(Debug)]
+pub struct Known {
+    /// Recognises it as a link of a source chain.
+    pub in_chain: fn(&(dyn StdError + 'static)) -> Option<Verdict>,
+    /// Recognises it where generic code has no `Transient` bound.
+    pub as_any: fn(&dyn Any) -> Option<Verdict>,
+}
+
+impl Known {
+    /// The entry for an error type.
+    pub const fn of<E: Transient + StdError + 'static>() -> Self {
+        Self { in_chain: |link| link.downcast_ref::<E>().map(Verdict::of), as_any: downcast::<E> }
+    }
+
+    /// The entry for another crate's error that only says that its time limit passed.
+    const fn timeout<E: StdError + 'static>() -> Self {
+        Self {
+            in_chain: |link| link.is::<E>().then_some(TIMED_OUT),
+            as_any: |error| error.is::<E>().then_some(TIMED_OUT),
+        }
+    }
+}
+
+/// The verdict of `error`, if it is an `E`.
+pub fn downcast<E: Transient + 'static>(error: &dyn Any) -> Option<Verdict> {
+    error.downcast_ref::<E>().map(Verdict::of)
+}
+
+/// Filled at link time by the derive and `register_transient!`.
+#[cfg(feature = "discovery")]
+#[resilience_macros::link_time_list]
+pub static RESILIENCE_KNOWN_ERRORS: [Known];
+
+/// The link-time list is closed to this crate itself, where an entry would count as unsafe code.
+static BUILT_IN: &[Known] = &[
+    Known::of::<Error>(),
+    Known::of::<io::Error>(),
+    Known::timeout::<tokio::time::error::Elapsed>(),
+    #[cfg(feature = "tower")]
+    Known::timeout::<tower::timeout::error::Elapsed>(),
+    #[cfg(feature = "tonic")]
+    Known::timeout::<tonic::TimeoutExpired>(),
+    #[cfg(feature = "reqwest")]
+    Known::of::<crate::classify::http::Error>(),
+    #[cfg(feature = "reqwest")]
+    Known::of::<reqwest::Error>(),
+    #[cfg(feature = "http")]
+    Known::of::<crate::classify::http::StatusError>(),
+    #[cfg(feature = "tonic")]
+    Known::of::<tonic::Status>(),
+    #[cfg(feature = "sqlx")]
+    Known::of::<sqlx::Error>(),
+    #[cfg(feature = "tokio-postgres")]
+    Known::of::<tokio_postgres::Error>(),
+    #[cfg(feature = "redis")]
+    Known::of::<redis::RedisError>(),
+];
+
+fn known() -> impl Iterator<Item = &'static Known> {
+    let known = BUILT_IN.iter();
+    #[cfg(feature = "discovery")]
+    let known = known.chain(RESILIENCE_KNOWN_ERRORS);
+    known
+}
+
+fn classify(first: Link<'_>) -> Verdict {
+    // An `io::Error` speaks only if nothing that it wraps is known, and one whose kind
+    // means something is not overruled by a vaguer one inside it.
+    let mut by_kind: Option<Verdict> = None;
+    let mut inside_unknown = false;
+    for link in links(first) {
+        if let Some(mut verdict) = registered::decide(link, || classify(link)) {
+            // A rule for `io::Error` cannot see what it is inside.
+            let refusal = link.downcast_ref().is_some_and(|io| of_io(io).no_effect);
+            verdict.no_effect &= !(refusal && inside_unknown);
+            return verdict;
+        } else if let Some(io) = link.downcast_ref::<io::Error>() {
+            if !by_kind.is_some_and(|outer| outer.transient) {
+                // An unknown client may have followed a redirect to this refusal, after a write.
+                let verdict = of_io(io);
+                by_kind =
+                    Some(Verdict { no_effect: verdict.no_effect && !inside_unknown, ..verdict });
+            }
+        } else if let Some(verdict) = known().find_map(|known| (known.in_chain)(link)) {
+            return verdict;
+        } else {
+            inside_unknown = true;
+        }
+    }
+    by_kind.unwrap_or(Verdict::permanent(UNRECOGNISED).counting_as(Outcome::Ignore))
+}
+
+/// The verdict of any error type that the library has been told of.
+pub(crate) fn classify_any(error: &dyn Any) -> Option<Verdict> {
+    #[cfg(feature = "anyhow")]
+    if let Some(verdict) = downcast::<anyhow::Error>(error) {
+        return Some(verdict);
+    }
+    #[cfg(feature = "eyre")]
+    if let Some(verdict) = downcast::<eyre::Report>(error) {
+        return Some(verdict);
+    }
+    registered::as_link(error)
+        .map(classify)
+        .filter(|verdict| verdict.label != UNRECOGNISED)
+        .or_else(|| downcast::<Boxed>(error))
+        .or_else(|| downcast::<Box<dyn StdError + Send>>(error))
+        .or_else(|| downcast::<Box<dyn StdError>>(error))
+        .or_else(|| known().find_map(|known| (known.as_any)(error)))
+}
+
+transient_by!(
+    @erased
+    /// A failed name lookup, a connection that could not be made or was lost, a timeout and an
+    /// interruption are transient. A known error inside decides for itself.
+    io::Error,
+    |error| classify(error)
+);
+transient_by!(@erased dyn StdError + 'static, |error| classify(error));
+transient_by!(@erased dyn StdError + Send + 'static, |error| classify(error));
+transient_by!(@erased dyn StdError + Send + Sync + 'static, |error| classify(error));
+
+/// An `anyhow::Error` or an `eyre::Report`, from its chain and from what it can be downcast to.
+#[cfg(any(feature = "anyhow", feature = "eyre"))]
+fn of_report(chain: Link<'_>, boxed: Option<&Boxed>, io: Option<&io::Error>) -> Verdict {
+    // Both hide a boxed error behind a private link whose `source()` skips it.
+    if let Some(boxed) = boxed {
+        return classify(&**boxed);
+    }
+    let verdict = classify(chain);
+    // Their links of context are private too, but they take no proof away.
+    match io.map(|io| classify(io)) {
+        Some(inner) if inner.label == verdict.label => inner,
+        _ => verdict,
+    }
+}
+
+#[cfg(feature = "anyhow")]
+transient_by!(@erased anyhow::Error, |error| {
+    of_report(&**error, error.downcast_ref(), error.downcast_ref())
+});
+#[cfg(feature = "eyre")]
+transient_by!(@erased eyre::Report, |error| {
+    of_report(&**error, error.downcast_ref(), error.downcast_ref())
+});

@@ -1,0 +1,148 @@
+//! Sends a request with what the attempt knows, and tells the attempt what it did.
+
+use std::fmt::Display;
+use std::future::Future;
+
+use http::HeaderValue;
+use http::header::HOST;
+use reqwest::{Client, Request, RequestBuilder, Response, StatusCode};
+
+use super::key::{self, Placed};
+use super::method::Kind;
+use super::redirect::{Witness, is_same};
+use super::status::is_error;
+use super::{Error, Sending};
+use crate::classify::headers::{TIMEOUT, millis_left, own_timeout};
+use crate::classify::shed;
+use crate::classify::transport::REFUSED_STREAM;
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for reqwest::RequestBuilder {}
+}
+
+/// Additions to [`reqwest::RequestBuilder`].
+///
+/// ```
+/// use resilience_core::http::{self, RequestBuilderExt};
+///
+/// #[resilience_core::resilient(timeout = "2s")]
+/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, http::Error> {
+///     Ok(client.get(url).send_checked().await?.text().await?)
+/// }
+/// ```
+pub trait RequestBuilderExt: sealed::Sealed {
+    /// Sets `Idempotency-Key`, unquoted, to a key that is the same in every attempt of the call.
+    /// A header that is already there is replaced, with a warning.
+    ///
+    /// The call's first method and path get [its own key](crate::attempt::idempotency_key), and
+    /// any other gets one derived from that. Further writes to the same method and path in one
+    /// attempt get numbered keys, which are right only if every attempt makes them in the same
+    /// order. Use [`idempotency_key_for`](Self::idempotency_key_for) for those.
+    ///
+    /// # Panics
+    ///
+    /// Outside an attempt, as that function does.
+    #[must_use]
+    #[track_caller]
+    fn idempotency_key(self) -> Self;
+
+    /// Sets `Idempotency-Key` to [the key of this step](crate::attempt::idempotency_key_for),
+    /// whatever the method, the path and the order of the writes.
+    ///
+    /// ```
+    /// use resilience_core::http::{self, RequestBuilderExt};
+    ///
+    /// #[resilience_core::resilient]
+    /// async fn invite(client: &reqwest::Client, url: &str, users: &[u64]) -> Result<(), http::Error> {
+    ///     for user in users {
+    ///         client.post(url).body(user.to_string()).idempotency_key_for(user).send_checked().await?;
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Outside an attempt, as that function does.
+    #[must_use]
+    #[track_caller]
+    fn idempotency_key_for(self, step: impl Display) -> Self;
+
+    /// Sends the request with the time left, and turns a 4xx or 5xx status into an [`Error`]
+    /// that has the server's hints.
+    ///
+    /// Without a key, a POST, a PATCH or any other method that is not known to be idempotent marks
+    /// an effect, so the attempt is not repeated unless the failure proves that there was none.
+    fn send_checked(self) -> impl Future<Output = Result<Response, Error>> + Send;
+}
+
+impl RequestBuilderExt for RequestBuilder {
+    fn idempotency_key(self) -> Self {
+        key::set(self, None)
+    }
+
+    fn idempotency_key_for(self, step: impl Display) -> Self {
+        key::set(self, Some(&step.to_string()))
+    }
+
+    async fn send_checked(self) -> Result<Response, Error> {
+        let (client, request) = self.build_split();
+        let mut request = request?;
+        let limits = own_timeout(request.headers()).into_iter().chain(request.timeout().copied());
+        if let Some(millis) = millis_left(limits) {
+            request.headers_mut().insert(TIMEOUT, millis.into());
+        }
+        let placed = Placed::take_over(&mut request);
+        let sending = Sending::start(request.method(), request.headers());
+
+        let mut result = execute(&client, request, sending.kind, sending.keyed).await;
+        let Err(error) = &mut result else { return result };
+        let verdict = *error.verdict_mut();
+        sending.failed(verdict);
+        if verdict.no_effect || error.status() == Some(StatusCode::UNAUTHORIZED) {
+            placed.into_iter().for_each(Placed::turned_away);
+        }
+        result
+    }
+}
+
+async fn execute(
+    client: &Client,
+    mut request: Request,
+    kind: Kind,
+    keyed: bool,
+) -> Result<Response, Error> {
+    // Reads too, since a caller that says `idempotent = false` may know of a GET that writes.
+    let witness = Witness::attach(&mut request);
+    let url = request.url().clone();
+    let token = HeaderValue::try_from(shed::token()).ok();
+    if let Some(token) = &token {
+        request.headers_mut().insert(shed::TOKEN, token.clone());
+    }
+    let (method, host) = (request.method().clone(), request.headers().get(HOST).cloned());
+    let mut pending = client.execute(request);
+    let mut error = match (&mut pending).await {
+        Ok(response) if !is_error(response.status()) => return Ok(response),
+        Ok(response) => Error::of_response(response, keyed),
+        Err(error) => Error::of_last_request(error),
+    };
+    // A redirect that keeps the method keeps the body too.
+    let moved = error.response().is_some_and(|response| !is_same(response.url(), &url));
+    let echo = error.response().filter(|response| {
+        response.status() == StatusCode::SERVICE_UNAVAILABLE
+            && response.headers().get(shed::ECHO).is_some_and(|echo| Some(echo) == token.as_ref())
+    });
+    let shed_here = echo.map(|response| {
+        let target = shed::target(&method, host.as_ref(), url.authority(), url.path());
+        response.headers().get(shed::TARGET).is_some_and(|seen| *seen == target)
+    });
+    let verdict = error.verdict_mut();
+    if let Some(is_proven) = shed_here {
+        *verdict = shed::refusal(*verdict, is_proven);
+    }
+    // reqwest's own retries of a refused stream use up the witness of a request with no body.
+    let refused_read = kind == Kind::Read && *verdict == REFUSED_STREAM;
+    verdict.no_effect &= witness.saw_no_redirect(pending) && !moved || refused_read;
+    Err(error)
+}

@@ -1,0 +1,134 @@
+//! Tells an attempt what a request may have changed, whichever client sends it.
+
+use http::{HeaderMap, Method, StatusCode};
+
+use super::StatusError;
+use super::method::{Kind, has_key};
+use super::status::{is_error, of_response};
+use crate::classify::transient::Verdict;
+use crate::context::pending::{PendingEffect, PendingWrite};
+use crate::context::{self, Role};
+
+/// Turns a 4xx or 5xx status from any client into an error that has the server's hints.
+///
+/// ```
+/// use http::{HeaderMap, Method, StatusCode};
+/// use resilience_core::{Transient, http::classify};
+/// use std::time::Duration;
+///
+/// let (sent, mut received) = (HeaderMap::new(), HeaderMap::new());
+/// received.insert("retry-after", 7.into());
+/// let error = classify(&Method::GET, &sent, StatusCode::TOO_MANY_REQUESTS, &received).unwrap_err();
+/// assert!(error.is_transient());
+/// assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));
+/// ```
+///
+/// A POST, a PATCH or any other method that is not known to be idempotent needs an
+/// `Idempotency-Key` to be repeated. Without one, this [marks an effect](crate::attempt::mark_effect)
+/// whatever the status, so the attempt is the last. Outside an attempt, as in a spawned task, there
+/// is nothing to mark, so the error is permanent instead.
+///
+/// Even a 429 is no proof that nothing was written, since the client may have been redirected to it
+/// after the write. If yours follows no redirects, use [`Sending::answered_directly`].
+///
+/// A request that times out or loses its connection never gets this far. Start a [`Sending`] before
+/// each request, so that such a write is not repeated either.
+pub fn classify(
+    method: &Method,
+    request_headers: &HeaderMap,
+    status: StatusCode,
+    response_headers: &HeaderMap,
+) -> Result<(), StatusError> {
+    Sending::start(method, request_headers).answered(status, response_headers, false)
+}
+
+/// A request on its way, which keeps the attempt from repeating a write that has no key.
+///
+/// Start it in the attempt, just before the client sends. If it is dropped, as by `?` or a timeout,
+/// the request may have been carried out. Its two other endings can prove that it was not.
+///
+/// ```
+/// use resilience_core::http::Sending;
+/// use std::io;
+///
+/// #[resilience_core::resilient(retries = 3)]
+/// async fn post(sent: &mut u32) -> io::Result<()> {
+///     let _sending = Sending::start(&http::Method::POST, &http::HeaderMap::new());
+///     *sent += 1;
+///     Err(io::ErrorKind::ConnectionReset.into())
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let mut sent = 0;
+/// post(&mut sent).await.unwrap_err();
+/// assert_eq!(sent, 1);
+/// # }
+/// ```
+#[derive(Debug)]
+#[must_use = "keep it until the request ends, with `let _sending = ...`"]
+pub struct Sending {
+    pub(super) kind: Kind,
+    pub(super) keyed: bool,
+    effect: Option<PendingEffect>,
+    write: Option<PendingWrite>,
+}
+
+impl Sending {
+    /// Says that a request with this method and these headers is about to be sent.
+    pub fn start(method: &Method, request_headers: &HeaderMap) -> Self {
+        let (kind, keyed) = (Kind::of(method), has_key(request_headers));
+        let effect = (kind == Kind::Write && !keyed).then(PendingEffect::open).flatten();
+        Self { kind, keyed, effect, write: (kind != Kind::Read).then(PendingWrite::open) }
+    }
+
+    /// As [`classify`], for a client that follows no redirects and makes no retries of its own.
+    ///
+    /// A status such as 429 then proves that nothing was written, so even a POST without a key is
+    /// retried. With any other client, that could repeat a write.
+    pub fn answered_directly(
+        self,
+        status: StatusCode,
+        response_headers: &HeaderMap,
+    ) -> Result<(), StatusError> {
+        self.answered(status, response_headers, true)
+    }
+
+    /// Says that the request reached no server, so the attempt may be repeated.
+    ///
+    /// A failure to connect proves that only if the client follows no redirects and makes no
+    /// retries of its own.
+    pub fn never_sent(self) {
+        self.effect.into_iter().for_each(PendingEffect::lift);
+        self.write.into_iter().for_each(PendingWrite::lift);
+    }
+
+    fn answered(
+        self,
+        status: StatusCode,
+        headers: &HeaderMap,
+        directly: bool,
+    ) -> Result<(), StatusError> {
+        if !is_error(status) {
+            return Ok(());
+        }
+        let mut verdict = of_response(status, headers, self.keyed);
+        verdict.no_effect &= directly;
+        // The error may yet reach an attempt, from a task or a thread that it spawned.
+        let is_unmarked = self.kind == Kind::Write && !self.keyed && self.effect.is_none();
+        verdict.transient &= verdict.no_effect || !is_unmarked;
+        self.failed(verdict);
+        Err(StatusError { status, verdict })
+    }
+
+    pub(super) fn failed(self, verdict: Verdict) {
+        if verdict.no_effect {
+            self.never_sent();
+        }
+        if verdict.already_retried && verdict.transient {
+            // A handler with no attribute in between passes the mark on as well.
+            context::innermost(|scope| {
+                scope.notes.nested_gave_up |= scope.frame.role == Role::Request
+            });
+        }
+    }
+}
