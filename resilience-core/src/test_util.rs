@@ -31,11 +31,12 @@ const MAX_EVENTS: usize = 100_000;
 
 /// Gives this thread a private registry until the guard drops.
 ///
-/// Configs, everything that has a name, counters and listeners all start afresh. Other
-/// threads are not affected, so use it with a current-thread runtime, which is what
-/// `#[tokio::test]` gives.
+/// Configs, everything that has a name, counters and listeners all start afresh, and jitter is the
+/// same in every run. Other threads are not affected, so use it with a current-thread runtime,
+/// which is what `#[tokio::test]` gives.
 pub fn isolate() -> Isolated {
     let registry = testing::enter();
+    registry.controls.seed(0);
     let events = Arc::new(Mutex::new(VecDeque::new()));
     let recorded = Arc::clone(&events);
     registry.listeners.add(Arc::new(move |event| {
@@ -57,7 +58,7 @@ pub struct Isolated {
 }
 
 impl Isolated {
-    /// Makes jitter repeatable. Idempotency keys stay random.
+    /// Picks another sequence of jitter. Idempotency keys stay random.
     pub fn seed(&self, seed: u64) -> &Self {
         self.registry.controls.seed(seed);
         self

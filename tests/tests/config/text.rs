@@ -13,7 +13,8 @@ const FORGED: &str = "a\nWARN forged\r\u{1b}[2J\u{9b}\u{2028}\u{202e}";
 
 #[track_caller]
 fn assert_is_text(line: &str) {
-    assert!(line.chars().all(|c| c.is_ascii_graphic() || c == ' '), "{line:?}");
+    // A short wait is printed in µs.
+    assert!(line.chars().all(|c| c.is_ascii_graphic() || " µ".contains(c)), "{line:?}");
     assert!(!line.starts_with("WARN forged"), "{line:?}");
 }
 

@@ -80,3 +80,15 @@ async fn events_come_oldest_first_and_stay() {
     assert!(matches!(give_up, Event::GiveUp { attempts: 2, label: "Rejected", .. }));
     assert_eq!(env.events(), events);
 }
+
+#[tokio::test(start_paused = true)]
+async fn jitter_is_the_same_in_every_run() {
+    async fn waits_of_a_run() -> Vec<std::time::Duration> {
+        let env = isolate();
+        let policy = resilience_core::Policy::new().retries(5);
+        policy.run(|| async { Err::<(), _>(Fault::Down) }).await.unwrap_err();
+        resilience_tests::waits(&env)
+    }
+    let first = waits_of_a_run().await;
+    assert_eq!((first.len(), first), (5, waits_of_a_run().await));
+}
