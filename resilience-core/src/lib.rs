@@ -115,7 +115,8 @@ pub use crate::classify::http;
 pub use crate::classify::sql::with_sqlx as sql;
 #[cfg(feature = "tokio-postgres")]
 pub use crate::classify::sql::with_tokio_postgres as postgres;
-pub use crate::classify::transient::{Outcome, Transient};
+pub use crate::classify::transient::Transient;
+pub use crate::classify::verdict::{Outcome, Verdict};
 pub use crate::config::Config;
 pub use crate::context::attempt;
 #[cfg(feature = "fleet")]

@@ -60,7 +60,7 @@ fn of_io_kind(kind: ErrorKind) -> Verdict {
     }
 }
 
-pub(crate) const TIMED_OUT: Verdict = Verdict::transient("timed_out");
+pub(crate) const TIMED_OUT: Verdict = Verdict::timeout("timed_out");
 
 /// The system's codes for a host that is down, to which std gives no kind.
 const HOST_DOWN: &[i32] = &[

@@ -6,7 +6,7 @@ use std::io;
 
 use crate::classify::chain::{Link, TIMED_OUT, links, of_io};
 use crate::classify::registered;
-use crate::classify::transient::{Outcome, Transient, UNRECOGNISED, Verdict, transient_by};
+use crate::classify::transient::{Class, Transient, Verdict, transient_by};
 use crate::outcome::error::Error;
 
 type Boxed = Box<dyn StdError + Send + Sync>;
@@ -77,18 +77,26 @@ fn known() -> impl Iterator<Item = &'static Known> {
     known
 }
 
-fn classify(first: Link<'_>) -> Verdict {
+pub(crate) fn classify(first: Link<'_>) -> Verdict {
+    classify_below_context(first, None)
+}
+
+/// `held` is an error in the chain that has only links of context above it. Their types are
+/// private, but unlike other unknown errors they take no proof away.
+fn classify_below_context(first: Link<'_>, held: Option<&io::Error>) -> Verdict {
     // An `io::Error` speaks only if nothing that it wraps is known, and one whose kind
     // means something is not overruled by a vaguer one inside it.
     let mut by_kind: Option<Verdict> = None;
     let mut inside_unknown = false;
     for link in links(first) {
+        let io = link.downcast_ref::<io::Error>();
+        inside_unknown &= !io.zip(held).is_some_and(|(io, held)| std::ptr::eq(io, held));
         if let Some(mut verdict) = registered::decide(link, || classify(link)) {
             // A rule for `io::Error` cannot see what it is inside.
-            let refusal = link.downcast_ref().is_some_and(|io| of_io(io).no_effect);
+            let refusal = io.is_some_and(|io| of_io(io).no_effect);
             verdict.no_effect &= !(refusal && inside_unknown);
             return verdict;
-        } else if let Some(io) = link.downcast_ref::<io::Error>() {
+        } else if let Some(io) = io {
             if !by_kind.is_some_and(|outer| outer.transient) {
                 // An unknown client may have followed a redirect to this refusal, after a write.
                 let verdict = of_io(io);
@@ -101,7 +109,7 @@ fn classify(first: Link<'_>) -> Verdict {
             inside_unknown = true;
         }
     }
-    by_kind.unwrap_or(Verdict::permanent(UNRECOGNISED).counting_as(Outcome::Ignore))
+    by_kind.unwrap_or(Verdict::UNRECOGNISED)
 }
 
 /// The verdict of any error type that the library has been told of.
@@ -116,7 +124,7 @@ pub(crate) fn classify_any(error: &dyn Any) -> Option<Verdict> {
     }
     registered::as_link(error)
         .map(classify)
-        .filter(|verdict| verdict.label != UNRECOGNISED)
+        .filter(|verdict| verdict.class != Class::Unrecognised)
         .or_else(|| downcast::<Boxed>(error))
         .or_else(|| downcast::<Box<dyn StdError + Send>>(error))
         .or_else(|| downcast::<Box<dyn StdError>>(error))
@@ -138,15 +146,7 @@ transient_by!(@erased dyn StdError + Send + Sync + 'static, |error| classify(err
 #[cfg(any(feature = "anyhow", feature = "eyre"))]
 fn of_report(chain: Link<'_>, boxed: Option<&Boxed>, io: Option<&io::Error>) -> Verdict {
     // Both hide a boxed error behind a private link whose `source()` skips it.
-    if let Some(boxed) = boxed {
-        return classify(&**boxed);
-    }
-    let verdict = classify(chain);
-    // Their links of context are private too, but they take no proof away.
-    match io.map(|io| classify(io)) {
-        Some(inner) if inner.label == verdict.label => inner,
-        _ => verdict,
-    }
+    boxed.map_or_else(|| classify_below_context(chain, io), |boxed| classify(&**boxed))
 }
 
 #[cfg(feature = "anyhow")]

@@ -16,7 +16,7 @@ use super::headers::{Advice, millis_left, pushback};
 use super::shed;
 use super::transport::{REFUSED_STREAM, is_unprocessed, of_connect, of_connection};
 use crate::classify::chain::{Link, links};
-use crate::classify::transient::{Outcome, Verdict, transient_by};
+use crate::classify::transient::{Class, Outcome, Transient, Verdict, transient_by};
 use crate::context;
 use crate::outcome::error::{Error, Limit};
 
@@ -74,7 +74,7 @@ fn of_source(source: Link<'_>) -> Option<Verdict> {
         return Some(of_connect(source));
     }
     if find::<TimeoutExpired>(source).is_some() {
-        return Some(Verdict::transient("grpc_timeout"));
+        return Some(Verdict::timeout("grpc_timeout"));
     }
     // Only a failure to get a response comes wrapped in the channel's error, and just once.
     if source.source().is_some_and(is_unprocessed) {
@@ -95,8 +95,8 @@ fn of_code(status: &Status, hinted: bool) -> Verdict {
     // With a source it arose on this side, and says nothing of the server.
     let fault = if status.source().is_some() { Outcome::Ignore } else { Outcome::Failure };
     match status.code() {
-        Code::Unavailable => Verdict::transient("grpc_unavailable"),
-        Code::DeadlineExceeded => Verdict::transient("grpc_deadline_exceeded"),
+        Code::Unavailable => Verdict::transient("grpc_unavailable").of_class(Class::Unavailable),
+        Code::DeadlineExceeded => Verdict::timeout("grpc_deadline_exceeded"),
         // Contention, in a server that works.
         Code::Aborted => Verdict::transient("grpc_aborted").counting_as(Outcome::Success),
         // Without a hint it may be a quota, or a message that is too large. A hint is only a
@@ -106,9 +106,7 @@ fn of_code(status: &Status, hinted: bool) -> Verdict {
             over_quota: hinted,
             ..Verdict::permanent("grpc_resource_exhausted")
         },
-        Code::Cancelled if status.message() == SERVER_TIMED_OUT => {
-            Verdict::transient("grpc_timeout")
-        }
+        Code::Cancelled if status.message() == SERVER_TIMED_OUT => Verdict::timeout("grpc_timeout"),
         Code::Unknown | Code::Internal if truncated() => Verdict::transient("truncated_stream"),
         Code::Unknown => Verdict::permanent("grpc_unknown").counting_as(fault),
         Code::Internal => Verdict::permanent("grpc_internal").counting_as(fault),

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use crate::classify::transient::{DO_NOT_RETRY, Verdict};
+use crate::classify::transient::{Class, Verdict};
 use crate::context::attempt;
 
 pub(crate) const TIMEOUT: &str = "x-request-timeout-ms";
@@ -95,7 +95,7 @@ impl Advice {
             Self::Retry => Verdict { transient: true, ..verdict },
             Self::Wait(wait) => Verdict { retry_after: Some(wait), ..verdict },
             Self::AlreadyRetried => stopped,
-            Self::Never => Verdict { label: DO_NOT_RETRY, ..stopped },
+            Self::Never => Verdict { class: Class::DoNotRetry, label: "do_not_retry", ..stopped },
         }
     }
 }

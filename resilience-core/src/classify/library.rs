@@ -1,16 +1,19 @@
 //! The verdict on the library's own error.
 
-use super::transient::{Outcome, Verdict, transient_by};
+use super::transient::{Class, Outcome, Verdict, transient_by};
 use crate::outcome::error::{Error, Limit};
 
-impl Error {
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict {
-            no_effect: self.no_effect,
-            already_retried: self.attempts > 1 && self.limit != Limit::Stopped,
-            outcome: if self.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
-            ..Verdict::transient(self.kind().as_str())
-        }
+fn classify(error: &Error) -> Verdict {
+    Verdict {
+        no_effect: error.no_effect,
+        already_retried: error.attempts > 1 && error.limit != Limit::Stopped,
+        outcome: if error.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
+        class: if matches!(error.limit, Limit::Expired(..)) {
+            Class::Timeout
+        } else {
+            Class::Other
+        },
+        ..Verdict::transient(error.kind().as_str())
     }
 }
 
@@ -19,5 +22,5 @@ transient_by!(
     /// earlier attempt may have had one. More than one attempt counts as already retried,
     /// unless the call was stopped.
     Error,
-    |error| error.verdict()
+    |error| classify(error)
 );

@@ -7,6 +7,7 @@ mod infallible;
 mod library;
 pub(crate) mod registered;
 pub(crate) mod transient;
+pub(crate) mod verdict;
 
 #[cfg(feature = "tonic")]
 pub mod grpc;

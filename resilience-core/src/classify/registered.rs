@@ -1,11 +1,11 @@
 //! The rules that a program gives for other crates' errors, with `register_transient!`.
 
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::error::Error as StdError;
 
 use super::chain::Link;
-use super::transient::{DO_NOT_RETRY, Outcome, UNRECOGNISED, Verdict, type_label};
+use super::transient::{Class, Outcome, Verdict, type_label};
 
 /// What a rule says of one error.
 #[derive(Clone, Copy, Debug)]
@@ -100,15 +100,17 @@ pub(crate) fn as_link(error: &dyn Any) -> Option<Link<'_>> {
 }
 
 /// What the rules for this link's type say. `usual` is its verdict without them.
-pub(crate) fn decide(link: Link<'_>, usual: impl Fn() -> Verdict) -> Option<Verdict> {
+pub(crate) fn decide(link: Link<'_>, usual: impl FnOnce() -> Verdict) -> Option<Verdict> {
     let (id, name) = rules().iter().find_map(|rule| rule.covers(link))?;
     let _running = Running::enter(id)?;
+    let usual = LazyCell::new(usual);
     let verdicts = rules().iter().filter_map(|rule| match rule.ask(link) {
-        Ruling::Retry(transient) => Some(amended(usual(), transient, name)),
+        Ruling::Retry(transient) => Some(amended(*usual, transient, name)),
         Ruling::Whole(verdict) => Some(verdict),
         Ruling::Silent => None,
     });
-    verdicts.reduce(cautious)
+    // A rule is written for a type, with no knowledge of the body that met the error.
+    verdicts.reduce(cautious).map(|verdict| Verdict { vouched: false, ..verdict })
 }
 
 fn amended(usual: Verdict, transient: bool, name: &'static str) -> Verdict {
@@ -118,12 +120,17 @@ fn amended(usual: Verdict, transient: bool, name: &'static str) -> Verdict {
         // "Do not retry" is no word on the dependency's health.
         false => Outcome::Ignore,
     };
-    let label = if usual.label == UNRECOGNISED { name } else { usual.label };
-    Verdict { transient, outcome, label, ..usual }
+    let (class, label) = match usual.class {
+        Class::Unrecognised => (Class::Other, name),
+        class => (class, usual.label),
+    };
+    Verdict { transient, outcome, class, label, ..usual }
 }
 
 /// The safer of each pair of answers. The order of the rules makes no difference to it.
 fn cautious(a: Verdict, b: Verdict) -> Verdict {
+    let first = std::cmp::min_by_key(a, b, |one| (one.class != Class::DoNotRetry, one.label));
+    let keeps_class = a.class == b.class || first.class == Class::DoNotRetry;
     Verdict {
         transient: a.transient && b.transient,
         retry_after: a.retry_after.max(b.retry_after),
@@ -131,7 +138,7 @@ fn cautious(a: Verdict, b: Verdict) -> Verdict {
         already_retried: a.already_retried || b.already_retried,
         over_quota: a.over_quota || b.over_quota,
         outcome: if a.outcome == b.outcome { a.outcome } else { Outcome::Ignore },
-        label: std::cmp::min_by_key(a.label, b.label, |&label| (label != DO_NOT_RETRY, label)),
-        predicated: false,
+        class: if keeps_class { first.class } else { Class::Other },
+        ..first
     }
 }

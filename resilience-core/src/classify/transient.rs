@@ -1,25 +1,10 @@
-//! What an error says about trying again.
+//! The trait by which an error gives its verdict.
 
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How a failed attempt counts for a circuit breaker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// The dependency answered properly, even if the answer was "no".
-    Success,
-    /// The dependency is in trouble.
-    Failure,
-    /// The attempt says nothing about the dependency.
-    Ignore,
-}
-
-impl Outcome {
-    pub(crate) fn failure_if(transient: bool) -> Self {
-        if transient { Self::Failure } else { Self::Success }
-    }
-}
+pub(crate) use super::verdict::{Class, Outcome, Verdict};
 
 /// An error that knows whether another attempt could succeed.
 ///
@@ -63,11 +48,8 @@ pub trait Transient {
 
     /// Whether the server refused because the caller has used up a quota. With a
     /// [`retry_after`](Self::retry_after), that pauses the call's [rate limit](crate::guide::rate_limits).
-    ///
-    /// By default it is true if the [`label`](Self::label) is that of such a refusal over HTTP or
-    /// gRPC, so a wrapper that passes the label on needs nothing more.
     fn is_over_quota(&self) -> bool {
-        matches!(self.label(), "http_429" | "http_403" | "grpc_resource_exhausted")
+        false
     }
 
     /// How the error counts for a breaker: by default a failure if transient, else a success.
@@ -79,6 +61,80 @@ pub trait Transient {
     fn label(&self) -> &'static str {
         type_label::<Self>()
     }
+
+    /// Every answer at once, which is all that the library asks for. By default it is built from
+    /// the other methods.
+    ///
+    /// An error that wraps another passes that one's verdict on, since the other methods cannot
+    /// carry all of it:
+    ///
+    /// ```
+    /// use resilience_core::{Transient, Verdict};
+    /// use std::io;
+    ///
+    /// enum StoreError {
+    ///     Io(io::Error),
+    ///     Locked,
+    /// }
+    ///
+    /// impl Transient for StoreError {
+    ///     fn is_transient(&self) -> bool {
+    ///         match self {
+    ///             Self::Io(error) => error.is_transient(),
+    ///             Self::Locked => true,
+    ///         }
+    ///     }
+    ///
+    ///     fn verdict(&self) -> Verdict {
+    ///         match self {
+    ///             Self::Io(error) => error.verdict(),
+    ///             Self::Locked => Verdict::from_methods(self),
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// assert!(StoreError::Io(io::ErrorKind::ConnectionRefused.into()).verdict().had_no_effect());
+    /// assert!(StoreError::Locked.verdict().is_transient());
+    /// ```
+    fn verdict(&self) -> Verdict {
+        Verdict::from_methods(self)
+    }
+
+    /// The error's message, for generic code that has no `Display` bound.
+    #[doc(hidden)]
+    fn __text(&self) -> Option<String> {
+        None
+    }
+}
+
+impl Verdict {
+    /// Builds a verdict from the error's other methods, as [`Transient::verdict`] does by default.
+    pub fn from_methods<E: Transient + ?Sized>(error: &E) -> Self {
+        Self {
+            transient: error.is_transient(),
+            retry_after: error.retry_after(),
+            no_effect: error.had_no_effect(),
+            already_retried: error.already_retried(),
+            over_quota: error.is_over_quota(),
+            outcome: error.breaker_outcome(),
+            class: Class::Other,
+            vouched: true,
+            label: error.label(),
+        }
+    }
+
+    /// Asks the error.
+    #[doc(hidden)]
+    pub fn of<E: Transient + ?Sized>(error: &E) -> Self {
+        error.verdict()
+    }
+}
+
+/// The alternate form, in which anyhow and eyre show their causes. `format!` would panic where a
+/// `Display` fails.
+pub(crate) fn text_of<E: Display + ?Sized>(error: &E) -> Option<String> {
+    let mut text = String::new();
+    write!(text, "{error:#}").ok().map(|()| text)
 }
 
 /// A type's name without its path or parameters.
@@ -88,116 +144,41 @@ pub(crate) fn type_label<T: ?Sized>() -> &'static str {
     path.rsplit("::").next().unwrap_or(path)
 }
 
-/// The label of a failure that its server said never to retry. It is a label because that is
-/// what an error type that wraps ours passes on.
-pub(crate) const DO_NOT_RETRY: &str = "do_not_retry";
-
-/// The label of an error inside a box whose type is not known.
-pub(crate) const UNRECOGNISED: &str = "unrecognised";
-
-/// Every answer of a [`Transient`] error, as a plain value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    pub(crate) transient: bool,
-    pub(crate) retry_after: Option<Duration>,
-    pub(crate) no_effect: bool,
-    pub(crate) already_retried: bool,
-    pub(crate) over_quota: bool,
-    pub(crate) outcome: Outcome,
-    pub(crate) label: &'static str,
-    /// `retry_if` had the last word.
-    pub(crate) predicated: bool,
-}
-
-impl Verdict {
-    /// Asks the error.
-    pub fn of<E: Transient + ?Sized>(error: &E) -> Self {
-        Self {
-            transient: error.is_transient(),
-            retry_after: error.retry_after(),
-            no_effect: error.had_no_effect(),
-            already_retried: error.already_retried(),
-            over_quota: error.is_over_quota(),
-            outcome: error.breaker_outcome(),
-            label: error.label(),
-            predicated: false,
-        }
-    }
-
-    /// The same hints, with `retry_if` deciding the retry and the breaker failure. Where it
-    /// agrees with the error, the error's own count for the breaker stands.
-    #[must_use]
-    pub fn overruled(mut self, transient: bool) -> Self {
-        self.predicated = true;
-        if transient != self.transient {
-            self.transient = transient;
-            self.outcome = Outcome::failure_if(transient);
-        }
-        self
-    }
-
-    pub(crate) const fn permanent(label: &'static str) -> Self {
-        Self {
-            transient: false,
-            retry_after: None,
-            no_effect: false,
-            already_retried: false,
-            over_quota: false,
-            outcome: Outcome::Success,
-            label,
-            predicated: false,
-        }
-    }
-
-    pub(crate) const fn transient(label: &'static str) -> Self {
-        Self { transient: true, outcome: Outcome::Failure, ..Self::permanent(label) }
-    }
-
-    pub(crate) const fn without_effect(mut self) -> Self {
-        self.no_effect = true;
-        self
-    }
-
-    pub(crate) const fn counting_as(mut self, outcome: Outcome) -> Self {
-        self.outcome = outcome;
-        self
-    }
-}
-
 /// Implements [`Transient`] from an expression that gives a [`Verdict`], unless a registered rule
 /// speaks first. After `@erased`, the expression must look for those rules itself.
 macro_rules! transient_by {
     (@erased $(#[$doc:meta])* $type:ty, |$error:ident| $verdict:expr) => {
-        const _: () = {
-            fn verdict($error: &$type) -> $crate::classify::transient::Verdict {
+        $(#[$doc])*
+        impl $crate::classify::transient::Transient for $type {
+            fn verdict(&self) -> $crate::classify::verdict::Verdict {
+                let $error = self;
                 $verdict
             }
-
-            $(#[$doc])*
-            impl $crate::classify::transient::Transient for $type {
-                fn is_transient(&self) -> bool {
-                    verdict(self).transient
-                }
-                fn retry_after(&self) -> Option<std::time::Duration> {
-                    verdict(self).retry_after
-                }
-                fn had_no_effect(&self) -> bool {
-                    verdict(self).no_effect
-                }
-                fn already_retried(&self) -> bool {
-                    verdict(self).already_retried
-                }
-                fn is_over_quota(&self) -> bool {
-                    verdict(self).over_quota
-                }
-                fn breaker_outcome(&self) -> $crate::classify::transient::Outcome {
-                    verdict(self).outcome
-                }
-                fn label(&self) -> &'static str {
-                    verdict(self).label
-                }
+            fn is_transient(&self) -> bool {
+                self.verdict().transient
             }
-        };
+            fn retry_after(&self) -> Option<std::time::Duration> {
+                self.verdict().retry_after
+            }
+            fn had_no_effect(&self) -> bool {
+                self.verdict().no_effect
+            }
+            fn already_retried(&self) -> bool {
+                self.verdict().already_retried
+            }
+            fn is_over_quota(&self) -> bool {
+                self.verdict().over_quota
+            }
+            fn breaker_outcome(&self) -> $crate::classify::verdict::Outcome {
+                self.verdict().outcome
+            }
+            fn label(&self) -> &'static str {
+                self.verdict().label
+            }
+            fn __text(&self) -> Option<String> {
+                $crate::classify::transient::text_of(self)
+            }
+        }
     };
     ($(#[$doc:meta])* $type:ty, |$error:ident| $verdict:expr) => {
         $crate::classify::transient::transient_by!(@erased $(#[$doc])* $type, |$error| {
@@ -232,6 +213,12 @@ macro_rules! transient_through {
             }
             fn label(&self) -> &'static str {
                 (**self).label()
+            }
+            fn verdict(&self) -> Verdict {
+                (**self).verdict()
+            }
+            fn __text(&self) -> Option<String> {
+                (**self).__text()
             }
         }
     )+};

@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::classify::chain::{Link, links, of_io};
-use crate::classify::transient::{Outcome, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 
 /// How hyper-util words a proxy's failures, whose types it keeps private. It does not say which
 /// status a proxy answered CONNECT with, unless that is 407.
@@ -69,7 +69,8 @@ fn of_proxy(error: Link<'_>) -> Option<Verdict> {
     })
 }
 
-pub(super) const REFUSED_STREAM: Verdict = Verdict::transient("refused_stream").without_effect();
+pub(super) const REFUSED_STREAM: Verdict =
+    Verdict::transient("refused_stream").without_effect().of_class(Class::RefusedStream);
 
 /// Whether this is hyper's report that an HTTP/2 server did not process a request (RFC 9113,
 /// section 8.7). h2 gives a server's GOAWAY only to the streams past the last that it took.

@@ -4,7 +4,7 @@ use super::gates::{self, Passes};
 use super::holding::{HoldsPlan, limits};
 use super::timer::Timer;
 use crate::base::time::{Clock, Nanos, Time};
-use crate::classify::transient::{Outcome, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 use crate::context::{self, Frame, Role, Scope};
 use crate::mechanism::gate::{Allowance, Ending, Timing};
 use crate::options::plan::Plan;
@@ -101,7 +101,7 @@ impl Attempt {
         let left = caller.map_or(Nanos::MAX, |deadline| deadline - now);
         let near_deadline = self.allowance.is_some_and(|had| {
             let half = had.callers().divided_by(2);
-            let margin = if reads_as_timeout(verdict.label) {
+            let margin = if verdict.class == Class::Timeout {
                 half.max(PROXY_MARGIN)
             } else {
                 half.clamp(LEAST_PROXY_MARGIN, PROXY_MARGIN)
@@ -151,12 +151,4 @@ impl Attempt {
 fn shortest_limit(plan: &impl HoldsPlan) -> Nanos {
     let [attempt, call] = limits(plan).settings.time_limits();
     attempt.unwrap_or(Nanos::MAX).min(call.unwrap_or(Nanos::MAX))
-}
-
-/// The label is all that an error of any type can say about its kind.
-fn reads_as_timeout(label: &str) -> bool {
-    let label = label.replace('_', "").to_ascii_lowercase();
-    ["timeout", "timedout", "deadline", "http408", "http504", "http524"]
-        .iter()
-        .any(|word| label.contains(word))
 }

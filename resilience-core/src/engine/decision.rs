@@ -1,7 +1,7 @@
 //! Whether to retry, and after how long: a plain function of the facts.
 
 use crate::base::time::Nanos;
-use crate::classify::transient::{DO_NOT_RETRY, Verdict};
+use crate::classify::transient::{Class, Verdict};
 use crate::options::backoff::{Backoff, Progress};
 use crate::options::settings::{Safety, Settings};
 use crate::outcome::error::Refusal;
@@ -56,7 +56,7 @@ pub(crate) fn rule_out(
     let (verdict, limited) = (&facts.verdict, !settings.unlimited());
     stop_if(!verdict.transient, GiveUpReason::Permanent)?;
     stop_if(!facts.repeatable, GiveUpReason::NotIdempotent)?;
-    stop_if(verdict.label == DO_NOT_RETRY, GiveUpReason::NestedGaveUp)?;
+    stop_if(verdict.class == Class::DoNotRetry, GiveUpReason::NestedGaveUp)?;
     if limited {
         let retried_below = facts.nested_gave_up || verdict.already_retried;
         stop_if(retried_below && !safety.retry_nested, GiveUpReason::NestedGaveUp)?;

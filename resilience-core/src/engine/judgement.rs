@@ -7,7 +7,7 @@ use super::decision::{Facts, Wait, decide, rule_out};
 use super::gates;
 use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
-use crate::classify::transient::{Outcome, UNRECOGNISED, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 use crate::mechanism::Observable;
 pub(super) use crate::mechanism::budget::TokenWait;
 use crate::mechanism::gate::Ending;
@@ -93,7 +93,7 @@ impl<P: HoldsPlan> Call<P> {
         if verdict.outcome == Outcome::Success && !verdict.transient {
             self.attempt.note_latency(&self.plan, true);
         }
-        if verdict.label == UNRECOGNISED && !verdict.transient && !verdict.predicated {
+        if verdict.class == Class::Unrecognised && !verdict.transient && !verdict.vouched {
             self.plan.function.note_unrecognised();
         }
         self.judge_verdict(verdict, false, schedule)

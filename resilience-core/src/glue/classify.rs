@@ -1,14 +1,11 @@
-//! Classifies and converts errors, for the attribute and the derive.
+//! Classifies and converts errors, for the attribute.
 
 use std::any::Any;
-use std::borrow::Borrow;
-use std::error::Error as StdError;
-use std::time::Duration;
 
 use super::arguments::Probe;
 use crate::classify::erased::classify_any;
-pub use crate::classify::transient::Verdict;
-use crate::classify::transient::{Outcome, Transient, type_label};
+use crate::classify::transient::{Transient, type_label};
+pub use crate::classify::verdict::Verdict;
 use crate::outcome::error::Error;
 
 /// `From<Error>`, with an error message that shows the fix.
@@ -92,92 +89,3 @@ pub trait IsOther<E> {
 }
 
 impl<E, Named: ?Sized> IsOther<E> for &Probe<(E, Probe<Named>)> {}
-
-/// A variant's only field, where it is the library's error.
-pub trait LibraryField {
-    /// The field.
-    fn __library<'a>(&self, field: &'a Error) -> Option<&'a Error> {
-        Some(field)
-    }
-}
-
-impl LibraryField for Probe<Error> {}
-
-/// A variant's only field, where it is anything else.
-pub trait OtherField<T: ?Sized> {
-    /// Nothing.
-    fn __library<'a>(&self, _: &'a T) -> Option<&'a Error> {
-        None
-    }
-}
-
-impl<T: ?Sized> OtherField<T> for &Probe<T> {}
-
-/// A derived type that can be a link in a source chain.
-pub trait Chained {
-    /// Recognises it.
-    fn __in_chain(&self, link: &(dyn StdError + 'static)) -> Option<Verdict>;
-}
-
-impl<E: Transient + StdError + 'static> Chained for Probe<E> {
-    fn __in_chain(&self, link: &(dyn StdError + 'static)) -> Option<Verdict> {
-        link.downcast_ref::<E>().map(Verdict::of)
-    }
-}
-
-/// A derived type that is not a `std::error::Error`.
-pub trait Unchained {
-    /// Nothing.
-    fn __in_chain(&self, _: &(dyn StdError + 'static)) -> Option<Verdict> {
-        None
-    }
-}
-
-impl<E> Unchained for &Probe<E> {}
-
-/// A `Duration`, or an `Option` of one.
-#[diagnostic::on_unimplemented(
-    message = "`retry_after` needs a `Duration` or an `Option<Duration>`",
-    label = "this is `{Self}`",
-    note = "for a number of seconds, write `Duration::from_secs(*field)`"
-)]
-pub trait Hint {
-    /// The wait, if any.
-    fn hint(&self) -> Option<Duration>;
-}
-
-#[diagnostic::do_not_recommend]
-impl Hint for Duration {
-    fn hint(&self) -> Option<Duration> {
-        Some(*self)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Hint> Hint for Option<T> {
-    fn hint(&self) -> Option<Duration> {
-        self.as_ref()?.hint()
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Hint> Hint for &T {
-    fn hint(&self) -> Option<Duration> {
-        (**self).hint()
-    }
-}
-
-/// The value of `when` in the derive: a `bool`, or a field that is one.
-pub fn condition(value: impl Borrow<bool>) -> bool {
-    *value.borrow()
-}
-
-/// The value of `retry_after` in the derive.
-pub fn hint(value: impl Hint) -> Option<Duration> {
-    value.hint()
-}
-
-/// How a variant counts for a breaker: as its delegate does, unless `when` disagrees with that.
-pub fn outcome(transient: bool, delegate_transient: bool, delegate: Outcome) -> Outcome {
-    if transient == delegate_transient { delegate } else { Outcome::failure_if(transient) }
-}

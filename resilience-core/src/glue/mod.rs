@@ -4,6 +4,7 @@
 mod arguments;
 mod blocking;
 mod classify;
+mod derive;
 mod endpoints;
 mod expressions;
 mod futures;
@@ -17,6 +18,7 @@ pub use std::any::type_name;
 pub use std::option::Option::{self, None, Some};
 pub use std::pin::pin;
 pub use std::result::Result::{Err, Ok};
+pub use std::string::String;
 pub use std::time::Duration;
 
 #[cfg(feature = "discovery")]
@@ -24,6 +26,7 @@ pub use linkme;
 
 pub use self::arguments::*;
 pub use self::classify::*;
+pub use self::derive::*;
 pub use self::endpoints::*;
 pub use self::expressions::*;
 pub use self::futures::*;

@@ -23,8 +23,7 @@ impl<'a> Delegate<'a> {
     ) -> syn::Result<Self> {
         let position = match chosen {
             Some(chosen) => fields.members().position(|member| member == *chosen),
-            None if fields.len() == 1 => Some(0),
-            None => source(fields),
+            None => implied(fields),
         };
         let Some((position, field)) =
             fields.iter().enumerate().find(|(at, _)| Some(*at) == position)
@@ -44,6 +43,11 @@ impl<'a> Delegate<'a> {
         let inner = in_option(&field.ty);
         Ok(Self { position, ty: inner.unwrap_or(&field.ty), optional: inner.is_some() })
     }
+}
+
+/// The only field, or else the source.
+pub(super) fn implied(fields: &Fields) -> Option<usize> {
+    if fields.len() == 1 { Some(0) } else { source(fields) }
 }
 
 /// The field that thiserror, snafu or derive_more takes for the error's source.

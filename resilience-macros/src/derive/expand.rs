@@ -1,14 +1,13 @@
-//! Writes the `Transient` impl: one `match` over the cases for each method.
+//! Writes the `Transient` impl: one `match` over the cases gives the verdict, and that gives the rest.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::{Expr, Generics, parse_quote};
+use quote::{ToTokens, quote};
+use syn::{Attribute, Data, DeriveInput, Generics, parse_quote};
 
+use super::arm::Arm;
 use super::delegate::Delegate;
-use super::model::{Case, Delegation, Model};
-use crate::runtime::{Runtime, generated, local};
+use super::lifetimes::is_static;
+use super::model::{Delegation, Model};
 use crate::tokens::find_word;
 
 pub(super) fn stub(model: &Model<'_>) -> TokenStream {
@@ -28,28 +27,28 @@ pub(super) fn implementation(model: &Model<'_>) -> TokenStream {
     name.set_span(Span::call_site().located_at(name.span()));
     let bounded = bounded_generics(model);
     let (generics, arguments, bounds) = bounded.split_for_impl();
-    let method = |name: &str, output: TokenStream, answer: &dyn Fn(&Answers<'_>) -> TokenStream| {
-        let name = Ident::new(name, Span::call_site());
-        let arms = model.cases.iter().map(|case| {
-            let answers = Answers { case, runtime: &model.runtime };
-            let (pattern, answer) = (answers.pattern(), answer(&answers));
-            quote!(#pattern => #answer,)
-        });
-        quote!(fn #name(&self) -> #output { match *self { #(#arms)* } })
-    };
-    let methods = [
-        method("is_transient", quote!(bool), &|answers| answers.is_transient()),
-        method("retry_after", quote!(#glue::Option<#glue::Duration>), &|answers| {
-            answers.retry_after()
-        }),
-        method("had_no_effect", quote!(bool), &|answers| answers.had_no_effect()),
-        method("already_retried", quote!(bool), &|answers| {
-            answers.delegated("already_retried", quote!(false))
-        }),
-        method("is_over_quota", quote!(bool), &|answers| answers.is_over_quota()),
-        method("breaker_outcome", quote!(#root::Outcome), &|answers| answers.breaker_outcome()),
-        method("label", quote!(&'static str), &|answers| answers.label()),
+    let arms = model.cases.iter().map(|case| Arm { case, runtime: &model.runtime }.tokens());
+    let answers = [
+        ("is_transient", quote!(bool)),
+        ("retry_after", quote!(#glue::Option<#glue::Duration>)),
+        ("had_no_effect", quote!(bool)),
+        ("already_retried", quote!(bool)),
+        ("is_over_quota", quote!(bool)),
+        ("breaker_outcome", quote!(#root::Outcome)),
+        ("label", quote!(&'static str)),
     ];
+    let answers = answers.map(|(method, output)| {
+        let method = Ident::new(method, Span::call_site());
+        quote!(fn #method(&self) -> #output { #root::Transient::verdict(self).#method() })
+    });
+    let text = may_probe_display(model.input).then(|| {
+        quote! {
+            fn __text(&self) -> #glue::Option<#glue::String> {
+                use #glue::{Unworded as _, Worded as _};
+                (&#glue::Probe::<Self>::NEW).__words(self)
+            }
+        }
+    });
     let listing = model.input.generics.params.is_empty().then(|| {
         quote!(#glue::list_error!(#glue::Known {
             in_chain: |link| {
@@ -61,7 +60,11 @@ pub(super) fn implementation(model: &Model<'_>) -> TokenStream {
     });
     quote! {
         #[automatically_derived]
-        impl #generics #root::Transient for #name #arguments #bounds { #(#methods)* }
+        impl #generics #root::Transient for #name #arguments #bounds {
+            fn verdict(&self) -> #root::Verdict { match *self { #(#arms)* } }
+            #(#answers)*
+            #text
+        }
         #listing
     }
 }
@@ -84,119 +87,11 @@ fn bounded_generics(model: &Model<'_>) -> Generics {
     generics
 }
 
-/// What one case answers to each method. Its own marks go before its delegate's answers.
-struct Answers<'a> {
-    case: &'a Case<'a>,
-    runtime: &'a Runtime,
-}
-
-impl Answers<'_> {
-    fn field(position: usize) -> Ident {
-        local(&format!("field{position}"))
-    }
-
-    fn pattern(&self) -> TokenStream {
-        let path = &self.case.path;
-        let fields = self.case.fields.members().enumerate().map(|(position, member)| {
-            let field = Self::field(position);
-            quote!(#member: ref #field)
-        });
-        quote!(#path { #(#fields),* })
-    }
-
-    /// A user's expression through `wrapper`, with the fields that it names in scope.
-    fn evaluate(&self, wrapper: &str, expr: &Expr) -> TokenStream {
-        let bindings = self.case.fields.iter().enumerate().filter_map(|(position, field)| {
-            let name =
-                field.ident.as_ref().map_or_else(|| format!("_{position}"), Ident::to_string);
-            // The user's own token has the hygiene that the expression needs.
-            let name = find_word(expr.to_token_stream(), &|word| *word == name)?;
-            let field = Self::field(position);
-            // With `ref`, lints take the pattern for generated. An `allow` could be forbidden.
-            Some(quote!(let ref #name = *#field; let _ = #name;))
-        });
-        let (glue, wrapper) =
-            (self.runtime.glue_at(expr.span()), Ident::new(wrapper, generated(expr.span())));
-        let call = quote_spanned!(generated(expr.span())=> #glue::#wrapper(#expr));
-        quote!({ #(#bindings)* #call })
-    }
-
-    /// The delegate's answer to `method`, or `otherwise`.
-    fn delegated(&self, method: &str, otherwise: TokenStream) -> TokenStream {
-        match self.case.delegation {
-            Delegation::None => otherwise,
-            Delegation::To(Delegate { position, ty, optional }) => {
-                let place = ty.span();
-                let (root, span, mut field) =
-                    (self.runtime.root_at(place), generated(place), Self::field(position));
-                let method = Ident::new(method, span);
-                field.set_span(span);
-                let answer = quote_spanned!(span=> #root::Transient::#method(#field));
-                if !optional {
-                    return answer;
-                }
-                let glue = self.runtime.glue();
-                quote!(match #field { #glue::Some(#field) => #answer, #glue::None => #otherwise })
-            }
-            Delegation::IfLibraryError => {
-                let (root, glue, field) =
-                    (self.runtime.root(), self.runtime.glue(), Self::field(0));
-                let method = Ident::new(method, Span::call_site());
-                quote!({
-                    use #glue::{LibraryField as _, OtherField as _};
-                    (&#glue::Probe::of(#field)).__library(#field).map_or(#otherwise, #root::Transient::#method)
-                })
-            }
-        }
-    }
-
-    /// Its `None` says nothing, so it is neither retried nor counted as health.
-    fn has_optional_delegate(&self) -> bool {
-        matches!(self.case.delegation, Delegation::To(Delegate { optional: true, .. }))
-    }
-
-    fn is_transient(&self) -> TokenStream {
-        match &self.case.marks.when {
-            Some(when) => self.evaluate("condition", when),
-            None if self.has_optional_delegate() => self.delegated("is_transient", quote!(false)),
-            None => self.delegated("is_transient", self.case.transient.to_token_stream()),
-        }
-    }
-
-    fn retry_after(&self) -> TokenStream {
-        let glue = self.runtime.glue();
-        match &self.case.marks.retry_after {
-            Some(hint) => self.evaluate("hint", hint),
-            None => self.delegated("retry_after", quote!(#glue::None)),
-        }
-    }
-
-    fn had_no_effect(&self) -> TokenStream {
-        match self.case.marks.key("no_effect") {
-            Some(_) => quote!(true),
-            None => self.delegated("had_no_effect", quote!(false)),
-        }
-    }
-
-    fn is_over_quota(&self) -> TokenStream {
-        match self.case.marks.key("over_quota") {
-            Some(_) => quote!(true),
-            None => self.delegated("is_over_quota", quote!(false)),
-        }
-    }
-
-    fn breaker_outcome(&self) -> TokenStream {
-        let (root, glue) = (self.runtime.root(), self.runtime.glue());
-        if let Some(outcome) = &self.case.marks.breaker {
-            return quote!(#root::Outcome::#outcome);
-        }
-        let theirs = self.delegated("is_transient", quote!(false));
-        let otherwise = if self.has_optional_delegate() { quote!(Ignore) } else { quote!(Success) };
-        let outcome = self.delegated("breaker_outcome", quote!(#root::Outcome::#otherwise));
-        quote!(#glue::outcome(#root::Transient::is_transient(self), #theirs, #outcome))
-    }
-
-    fn label(&self) -> TokenStream {
-        self.delegated("label", self.case.name.unraw().to_string().to_token_stream())
-    }
+/// Whether no `Display` that the probe finds can ask for a lifetime that the type lacks. The one
+/// that thiserror writes never does.
+fn may_probe_display(input: &DeriveInput) -> bool {
+    let has_message = |attrs: &[Attribute]| attrs.iter().any(|a| a.path().is_ident("error"));
+    is_static(&parse_quote!(Self), &input.generics)
+        || has_message(&input.attrs)
+        || matches!(&input.data, Data::Enum(data) if data.variants.iter().any(|v| has_message(&v.attrs)))
 }

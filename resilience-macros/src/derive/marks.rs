@@ -11,6 +11,8 @@ use crate::tokens::bare_expr;
 
 const KEYS: [&str; 7] =
     ["delegate", "when", "retry_after", "no_effect", "over_quota", "breaker", "crate"];
+/// The keys that take no value, and state a fact.
+pub(super) const FLAGS: [&str; 2] = ["no_effect", "over_quota"];
 /// Left out of the list in an error.
 const RARE: [&str; 1] = ["over_quota"];
 const OUTCOMES: [&str; 3] = ["success", "failure", "ignore"];

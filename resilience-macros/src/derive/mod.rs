@@ -1,7 +1,9 @@
 //! `#[derive(Transient)]`.
 
+mod arm;
 mod delegate;
 mod expand;
+mod lifetimes;
 mod marks;
 mod model;
 

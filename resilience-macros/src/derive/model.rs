@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{Data, DeriveInput, Fields};
 
-use super::delegate::Delegate;
+use super::delegate::{Delegate, implied};
 use super::marks::{Marks, is_mark};
 use crate::errors::Errors;
 use crate::runtime::Runtime;
@@ -12,8 +12,8 @@ use crate::runtime::Runtime;
 pub(super) enum Delegation<'a> {
     None,
     To(Delegate<'a>),
-    /// To the only field, if its type turns out to be the library's error.
-    IfLibraryError,
+    /// To the field at this position, if its type turns out to be the library's error.
+    IfLibraryError(usize),
 }
 
 /// A variant, or the whole of a struct.
@@ -80,8 +80,8 @@ impl<'a> Case<'a> {
                 let delegate = Delegate::find(key, marks.delegate.as_ref(), fields);
                 errors.keep(delegate).map_or(Delegation::None, Delegation::To)
             }
-            None if marks.transient.is_none() && fields.len() == 1 => Delegation::IfLibraryError,
-            None => Delegation::None,
+            None if marks.transient == Some(false) => Delegation::None,
+            None => implied(fields).map_or(Delegation::None, Delegation::IfLibraryError),
         };
         let transient = marks.transient.unwrap_or(default);
         Self { path, name, fields, marks, transient, delegation }

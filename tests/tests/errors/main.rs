@@ -5,3 +5,4 @@ mod erased;
 mod generic;
 mod library;
 mod outages;
+mod verdict;

@@ -9,7 +9,7 @@ use super::reqwest_error::{of_error, of_last_request};
 use super::status::of_response;
 use crate::classify::chain::{Link, links};
 use crate::classify::registered;
-use crate::classify::transient::{Verdict, transient_by};
+use crate::classify::transient::{Transient, Verdict, transient_by};
 
 /// The most that [`Error::read_text`] reads.
 const MAX_TEXT_BYTES: usize = 64 * 1024;

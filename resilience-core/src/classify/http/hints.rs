@@ -1,6 +1,6 @@
 //! Saves a server's hints from being dropped with the error that holds them.
 
-use crate::classify::transient::{DO_NOT_RETRY, Verdict};
+use crate::classify::transient::{Class, Verdict};
 use crate::context;
 use crate::context::attempt;
 
@@ -28,7 +28,7 @@ impl Drop for Hints {
         if self.0.already_retried {
             context::innermost(|scope| scope.notes.nested_gave_up = true);
         }
-        if self.0.label == DO_NOT_RETRY {
+        if self.0.class == Class::DoNotRetry {
             // Unlike the note above, this also ends a call with "unlimited" or `retry_nested`.
             attempt::mark_effect();
         }

@@ -14,7 +14,7 @@ use super::status::is_error;
 use super::{Error, Sending};
 use crate::classify::headers::{TIMEOUT, millis_left, own_timeout};
 use crate::classify::shed;
-use crate::classify::transport::REFUSED_STREAM;
+use crate::classify::transient::Class;
 
 mod sealed {
     pub trait Sealed {}
@@ -142,7 +142,7 @@ async fn execute(
         *verdict = shed::refusal(*verdict, is_proven);
     }
     // reqwest's own retries of a refused stream use up the witness of a request with no body.
-    let refused_read = kind == Kind::Read && *verdict == REFUSED_STREAM;
+    let refused_read = kind == Kind::Read && verdict.class == Class::RefusedStream;
     verdict.no_effect &= witness.saw_no_redirect(pending) && !moved || refused_read;
     Err(error)
 }

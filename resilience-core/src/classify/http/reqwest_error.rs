@@ -24,7 +24,7 @@ pub(super) fn of_last_request(error: &reqwest::Error) -> Verdict {
     } else if error.is_dns() {
         Verdict::transient("dns").without_effect()
     } else if error.is_timeout() {
-        Verdict { no_effect: error.is_connect(), ..Verdict::transient("http_timeout") }
+        Verdict { no_effect: error.is_connect(), ..Verdict::timeout("http_timeout") }
     } else if error.is_connect() {
         of_connect(error)
     } else if error.is_request() && links(error).any(is_unprocessed) {

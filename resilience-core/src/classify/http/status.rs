@@ -7,26 +7,26 @@ use http::{HeaderMap, StatusCode};
 use super::retry_after::{quota_renewal, retry_after};
 use crate::classify::headers::{Advice, REPLAYED, should_retry, values};
 use crate::classify::quota;
-use crate::classify::transient::{Outcome, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 
 pub(super) fn of_status(status: StatusCode, keyed: bool) -> Verdict {
     match status.as_u16() {
-        408 => Verdict::transient("http_408"),
+        408 => Verdict::timeout("http_408"),
         // The first request with this key is still being processed.
         409 if keyed => Verdict::transient("http_409").counting_as(Outcome::Success),
         425 => Verdict::transient("http_425").without_effect(),
         429 => Verdict { over_quota: true, ..Verdict::transient("http_429").without_effect() },
         500 => Verdict::transient("http_500"),
         502 => Verdict::transient("http_502"),
-        503 => Verdict::transient("http_503"),
-        504 => Verdict::transient("http_504"),
+        503 => Verdict::transient("http_503").of_class(Class::Unavailable),
+        504 => Verdict::timeout("http_504"),
         // Cloudflare's words for an origin that is down, slow or out of reach. None proves that
         // the request never arrived: it may have been passed on by a service that wrote first.
         520 => Verdict::transient("http_520"),
         521 => Verdict::transient("http_521"),
         522 => Verdict::transient("http_522"),
         523 => Verdict::transient("http_523"),
-        524 => Verdict::transient("http_524"),
+        524 => Verdict::timeout("http_524"),
         525 => Verdict::transient("http_525"),
         527 => Verdict::transient("http_527"),
         530 => Verdict::transient("http_530"),

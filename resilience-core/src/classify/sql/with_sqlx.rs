@@ -62,7 +62,7 @@ fn classify(error: &sqlx::Error) -> Verdict {
             verdict if verdict.transient => verdict,
             verdict => verdict.counting_as(Outcome::Ignore),
         },
-        sqlx::Error::PoolTimedOut => Verdict::transient("pool_timeout").without_effect(),
+        sqlx::Error::PoolTimedOut => Verdict::timeout("pool_timeout").without_effect(),
         sqlx::Error::PoolClosed => Verdict::permanent("pool_closed").counting_as(Outcome::Ignore),
         // The server answered, though not as the caller expected.
         sqlx::Error::RowNotFound

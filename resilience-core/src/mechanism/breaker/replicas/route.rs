@@ -4,16 +4,13 @@ use super::list::List;
 use crate::base::name::Name;
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
-use crate::classify::transient::{Outcome, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 use crate::mechanism::breaker::Breaker;
 use crate::mechanism::gate::Gate;
 use crate::outcome::error::Refusal;
 
 /// The breaker that an attempt must pass, if any.
 pub(crate) type Entry = Option<Ref<Breaker>>;
-
-/// The failures whose hint is about the server that gave it. Any other may be about a quota.
-const UNAVAILABLE: [&str; 2] = ["http_503", "grpc_unavailable"];
 
 #[derive(Clone, Copy)]
 struct Visits {
@@ -109,7 +106,7 @@ impl Route {
         now: Time,
     ) -> (Option<Nanos>, Option<(Refusal, Nanos)>) {
         let mut hint = verdict.retry_after.map(Nanos::of);
-        if let Some(wait) = hint.take_if(|_| UNAVAILABLE.contains(&verdict.label)) {
+        if let Some(wait) = hint.take_if(|_| verdict.class == Class::Unavailable) {
             self.update_current(|visits| visits.not_before = now + wait);
         }
         let all = || 0..self.visits.len();
