@@ -40,6 +40,14 @@ impl Runtime {
         relocated.collect()
     }
 
+    /// A path that the compiler takes for the user's own token at `place`, as it must to offer a
+    /// fix for an expression that starts there.
+    pub(crate) fn glue_as_written_at(&self, place: Span) -> TokenStream {
+        let root = self.0.as_ref().map(|_| self.root_at(place));
+        let root = root.unwrap_or_else(|| quote_spanned!(place=> ::resilience_core));
+        quote_spanned!(place=> #root::__private)
+    }
+
     pub(crate) fn glue_at(&self, place: Span) -> TokenStream {
         let root = self.root_at(place);
         quote_spanned!(generated(place)=> #root::__private)

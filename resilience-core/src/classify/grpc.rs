@@ -56,7 +56,7 @@ impl From<Error> for Status {
             Limit::Expired(..) => Code::DeadlineExceeded,
             Limit::Refused(..) | Limit::Stopped => Code::Unavailable,
         };
-        let mut status = Self::new(code, error.to_string());
+        let mut status = Self::new(code, error.summary());
         status.set_source(Arc::new(error));
         status
     }

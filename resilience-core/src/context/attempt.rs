@@ -26,7 +26,10 @@ use std::time::Duration;
 #[doc(no_inline)]
 pub use uuid::Uuid;
 
+use super::effects::Effect;
+use super::key::{self, Taker};
 pub use super::tasks::{carry, carry_blocking, outside};
+use super::waits;
 use crate::base::time::{Nanos, Time};
 use crate::context::{self, Notes, Role};
 
@@ -71,6 +74,8 @@ pub fn remaining() -> Option<Duration> {
 
 /// A UUID that is the same for every attempt of this call.
 ///
+/// Taking it says that the whole body is safe to repeat, so send it with each write.
+///
 /// It is random, so enclosing calls no longer retry after this: their repeat would make a new key.
 /// With the option `idempotency_key`, it is derived from that text instead, and they still may.
 ///
@@ -79,8 +84,12 @@ pub fn remaining() -> Option<Duration> {
 /// Outside an attempt, where a fresh key would silently lose the guarantee.
 #[track_caller]
 pub fn idempotency_key() -> Uuid {
-    let key = current(|notes| notes.effects.use_key());
-    key.expect(
+    take_key(Taker::Author)
+}
+
+#[track_caller]
+pub(crate) fn take_key(taker: Taker) -> Uuid {
+    current(|notes| notes.effects.key.take(taker)).expect(
         "an idempotency key was asked for outside an attempt: ask in the body of a \
          #[resilient] function or of Policy::run, and wrap any task that it spawns in attempt::carry",
     )
@@ -93,21 +102,21 @@ pub fn idempotency_key() -> Uuid {
 /// As [`idempotency_key`] does.
 #[track_caller]
 pub fn idempotency_key_for(step: impl Display) -> Uuid {
-    let key = idempotency_key();
-    current(|notes| notes.effects.note_write());
-    step_key(key, &step.to_string())
+    let key = key::of_step(idempotency_key(), &step.to_string());
+    current(|notes| {
+        notes.effects.note_write();
+        #[cfg(feature = "http")]
+        notes.effects.writes().trust(key);
+    });
+    key
 }
 
-pub(crate) fn step_key(call_key: Uuid, step: &str) -> Uuid {
-    Uuid::new_v5(&call_key, step.as_bytes())
-}
-
-/// From here on, this attempt must not be repeated.
+/// From here on, this attempt must not be repeated, even with `idempotent = true`.
 ///
 /// In a handler under `ServerLayer`, it says that the request has written something. Anywhere
 /// else outside an attempt, it does nothing.
 pub fn mark_effect() {
-    context::innermost(|scope| scope.notes.effects.mark());
+    context::innermost(|scope| scope.notes.effects.raise(Effect::Marked));
 }
 
 /// Says that the failures of nested calls so far were dealt with, so this attempt may be retried.
@@ -152,11 +161,12 @@ pub fn retry_after(wait: Duration) {
 ///
 /// It clears the marks left by finished effects and by nested calls that gave up, restarts
 /// the retry count and the backoff, and counts as a success for the breaker and the budget.
-/// Timeouts, [`number`] and [`idempotency_key`] carry on as they were.
+/// Timeouts, [`number`] and [`idempotency_key`] carry on as they were. It also says that the body
+/// is written to resume, so from then on an unseen wait does not stop a retry.
 pub fn checkpoint() {
     current(|notes| {
         notes.checkpoints = notes.checkpoints.saturating_add(1);
-        notes.effects.checkpoint();
+        notes.effects.checkpoint(waits::take_current());
         (notes.nested_gave_up, notes.hint) = (false, None);
     });
 }

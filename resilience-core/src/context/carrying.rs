@@ -6,6 +6,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::effects::Proof;
+use super::waits::Waits;
 use crate::base::sync::{Mutex, lock};
 use crate::context::{self, Frame, Notebook, Notes, Scope, SharedPasses};
 
@@ -37,7 +39,7 @@ impl Scope {
 impl Notes {
     fn share(&mut self) -> Link {
         let link = self.link.take().unwrap_or_else(|| {
-            self.effects.share_key();
+            self.effects.key.share();
             Arc::new(Mutex::new(Shared { notes: mem::take(self), tasks: 0 }))
         });
         lock(&link).tasks += 1;
@@ -88,6 +90,7 @@ impl Notes {
 pub(crate) struct Origin {
     frame: Frame,
     link: Link,
+    waits: Waits,
 }
 
 impl Origin {
@@ -103,7 +106,8 @@ impl Origin {
             }
             false
         });
-        Some(Self { frame, link: context::own_scope(|scope| scope.notes.share())? })
+        let link = context::own_scope(|scope| scope.notes.share())?;
+        Some(Self { frame, link, waits: Waits::NONE })
     }
 
     pub(crate) fn enter<R>(&mut self, code: impl FnOnce() -> R) -> R {
@@ -113,12 +117,14 @@ impl Origin {
         }
         let mut notes = Notebook::default();
         notes.link = Some(Arc::clone(&self.link));
-        self.frame.enter(&mut notes, code)
+        self.frame.enter(&mut notes, &mut self.waits, code)
     }
 }
 
 impl Drop for Origin {
     fn drop(&mut self) {
-        lock(&self.link).tasks -= 1;
+        let mut shared = lock(&self.link);
+        shared.tasks -= 1;
+        shared.notes.effects.raise(self.waits.effect(Proof::None));
     }
 }

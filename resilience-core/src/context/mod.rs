@@ -6,11 +6,14 @@
 pub mod attempt;
 pub(crate) mod carrying;
 pub(crate) mod effects;
+pub(crate) mod key;
 pub(crate) mod pending;
-#[cfg(feature = "reqwest")]
-pub(crate) mod request_keys;
 mod stack;
 mod tasks;
+pub(crate) mod types;
+pub(crate) mod waits;
+#[cfg(feature = "http")]
+pub(crate) mod writes;
 
 use std::mem;
 use std::ops::{Deref, DerefMut};
@@ -21,6 +24,7 @@ use self::carrying::Link;
 use self::effects::Effects;
 pub(crate) use self::stack::hide;
 use self::stack::with_stack;
+use self::waits::Waits;
 use crate::base::time::{Nanos, Time};
 
 pub(crate) struct Scope {
@@ -76,6 +80,9 @@ pub(crate) struct Frame {
     pub(crate) endpoint: Option<usize>,
     /// Its call or an enclosing one has `hedge_after`. Hedges in two layers would multiply.
     pub(crate) may_hedge: bool,
+    /// Its own call has `idempotent = true`.
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    pub(crate) is_idempotent: bool,
 }
 
 /// What code tells the call that encloses it. Attempts that run at once have these in common.
@@ -148,6 +155,7 @@ impl Frame {
             cut_off: None,
             endpoint: None,
             may_hedge: false,
+            is_idempotent: false,
         }
     }
 
@@ -161,12 +169,18 @@ impl Frame {
 
     /// Runs `code` with this frame innermost.
     #[inline]
-    pub(crate) fn enter<R>(self, notes: &mut Notebook, code: impl FnOnce() -> R) -> R {
-        struct Lent<'a>(&'a mut Notebook);
+    pub(crate) fn enter<R>(
+        self,
+        notes: &mut Notebook,
+        waits: &mut Waits,
+        code: impl FnOnce() -> R,
+    ) -> R {
+        struct Lent<'a>(&'a mut Notebook, &'a mut Waits);
 
         impl Drop for Lent<'_> {
             #[inline(always)]
             fn drop(&mut self) {
+                self.1.swap_with_current();
                 let give_back = |scope: &mut Scope| {
                     if !scope.notes.is_blank() {
                         mem::swap(self.0, &mut scope.notes);
@@ -192,9 +206,16 @@ impl Frame {
                 }
             }
         });
-        let _lent = Lent(notes);
+        waits.swap_with_current();
+        let _lent = Lent(notes, waits);
         code()
     }
+}
+
+/// Whether there may be a scope around the code now running.
+#[inline]
+pub(crate) fn is_open() -> bool {
+    with_stack(|stack| !stack.open_scopes().is_empty())
 }
 
 /// The first answer from the scopes of this task, innermost first.

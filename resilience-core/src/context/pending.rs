@@ -1,40 +1,36 @@
 //! An effect that is under way in an enclosing attempt.
 
-use super::effects::AttemptId;
+use super::effects::{AttemptId, Effect};
 use crate::context;
 
-/// It marks that attempt for good when dropped, unless it is [lifted](Self::lift).
+/// It raises that attempt's effect for good when dropped, unless it is [lifted](Self::lift).
 #[derive(Debug)]
-pub(crate) struct PendingEffect(AttemptId);
+pub(crate) struct PendingEffect(AttemptId, Effect);
 
 impl PendingEffect {
     /// `None` outside an attempt.
-    pub(crate) fn open() -> Option<Self> {
-        context::innermost(|scope| Self(scope.notes.effects.open()))
+    pub(crate) fn open(effect: Effect) -> Option<Self> {
+        context::innermost(|scope| Self(scope.notes.effects.open(effect), effect))
     }
 
-    /// Whether it marks the innermost attempt. A stored future can be polled by another.
-    pub(crate) fn is_current(&self) -> bool {
+    /// Whether it is this effect, on the innermost attempt. A stored future can be polled by another.
+    pub(crate) fn is_current(&self, effect: Effect) -> bool {
         context::innermost(|scope| scope.notes.effects.belong_to(self.0)).unwrap_or(true)
+            && self.1 == effect
     }
 
     /// There is proof that it did not happen.
-    pub(crate) fn lift(self) {
-        self.close(false);
-        std::mem::forget(self);
-    }
-
-    fn close(&self, happened: bool) {
-        context::find(|scope| {
-            let effects = &mut scope.notes.effects;
-            effects.belong_to(self.0).then(|| effects.close(happened))
-        });
+    pub(crate) fn lift(mut self) {
+        self.1 = Effect::None;
     }
 }
 
 impl Drop for PendingEffect {
     fn drop(&mut self) {
-        self.close(true);
+        context::find(|scope| {
+            let effects = &mut scope.notes.effects;
+            effects.belong_to(self.0).then(|| effects.close(self.1))
+        });
     }
 }
 

@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use crate::context;
 use crate::context::carrying::Origin;
+use crate::context::waits;
 
 /// Takes this attempt's context into a future that another task will run.
 ///
@@ -54,13 +55,14 @@ pub fn carry<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
 /// ```
 pub fn carry_blocking<F: FnOnce() -> R, R>(code: F) -> impl FnOnce() -> R {
     let mut place = Origin::here().map_or(Place::Wherever, Place::In);
-    move || place.enter(code)
+    move || place.enter(|| waits::around_blocking(code))
 }
 
 /// Hides every enclosing attempt from a future that other tasks share.
 ///
 /// A shared future, such as one refresh of a token for all who wait, is polled by whoever comes
 /// first. Without this, it would take that caller's deadline, and mark that caller's attempt.
+/// Waiting for it never keeps an attempt from being repeated.
 ///
 /// ```
 /// use resilience_core::{attempt, resilient};
@@ -75,7 +77,8 @@ pub fn carry_blocking<F: FnOnce() -> R, R>(code: F) -> impl FnOnce() -> R {
 /// # }
 /// ```
 pub fn outside<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
-    Placed { future: Some(context::hide(|| future.into_future())), place: Place::Outside }
+    let future = Some(context::hide(|| future.into_future()));
+    waits::accounted(Placed { future, place: Place::Outside })
 }
 
 enum Place {
@@ -88,7 +91,7 @@ impl Place {
     fn enter<R>(&mut self, code: impl FnOnce() -> R) -> R {
         match self {
             Self::In(origin) => origin.enter(code),
-            Self::Outside => context::hide(code),
+            Self::Outside => context::hide(|| waits::apart(code)),
             Self::Wherever => code(),
         }
     }
@@ -117,7 +120,7 @@ impl<F: Future> Future for Placed<F> {
         let mut this = self.project();
         let output = ready!(this.place.enter(|| {
             let future = this.future.as_mut().as_pin_mut().expect("polled after completion");
-            let output = ready!(future.poll(cx));
+            let output = ready!(waits::around_body(|| future.poll(cx)));
             this.future.set(None);
             Poll::Ready(output)
         }));

@@ -174,7 +174,7 @@ impl<P: HoldsPlan> Call<P> {
             self.plan.function.count(Counter::Retries);
             self.attempt.number = self.attempt.number.saturating_add(1);
             self.attempt.starved = false;
-            self.notes.start_attempt();
+            self.renew_notes();
         }
     }
 

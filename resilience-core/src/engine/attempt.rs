@@ -5,6 +5,7 @@ use super::holding::{HoldsPlan, limits};
 use super::timer::Timer;
 use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::transient::{Class, Outcome, Verdict};
+use crate::context::waits::Waits;
 use crate::context::{self, Frame, Role, Scope};
 use crate::mechanism::gate::{Allowance, Ending, Timing};
 use crate::options::plan::Plan;
@@ -32,6 +33,7 @@ pub(super) struct Attempt {
     pub(super) allowance: Option<Allowance>,
     pub(super) passes: Passes,
     pub(super) timer: Timer,
+    pub(super) waits: Waits,
 }
 
 impl Attempt {
@@ -47,6 +49,7 @@ impl Attempt {
             allowance: None,
             passes: Passes::default(),
             timer: Timer::default(),
+            waits: Waits::NONE,
         }
     }
 
@@ -61,6 +64,7 @@ impl Attempt {
             cut_off: None,
             endpoint: None,
             may_hedge: self.may_hedge,
+            is_idempotent: plan.settings().safety.idempotent == Some(true),
         }
     }
 

@@ -11,7 +11,7 @@ use super::admission::Hold;
 use super::call::{Call, HoldsPlan};
 use super::judgement::{Failed, Halt};
 use crate::base::time::Time;
-use crate::context;
+use crate::context::{self, waits};
 use crate::outcome::error::Refusal;
 
 /// Not `thread::park`, whose wake-ups belong to the user's code.
@@ -66,7 +66,9 @@ impl<P: HoldsPlan> Call<P> {
                 break Err(Failed::Halted(halt));
             }
         };
-        let result = admitted.and_then(|()| self.hook(body).map_err(Failed::Own));
+        let result =
+            admitted.and_then(|()| self.hook(|| waits::around_blocking(body)).map_err(Failed::Own));
+        waits::account(false);
         self.end_attempt();
         without_budget(&waker, |cx| self.watch(cx, stop.as_mut()));
         result

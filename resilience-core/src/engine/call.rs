@@ -1,6 +1,7 @@
 //! The state of one call, from its first attempt until it is dropped.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::attempt::Attempt;
 pub(crate) use super::holding::{HoldsPlan, OwnPlan};
@@ -8,12 +9,14 @@ use super::judgement::TokenWait;
 use super::quota::Paying;
 use crate::base::time::{Clock, Time};
 use crate::classify::transient::Outcome;
+use crate::context::key::CallKey;
 use crate::context::pending::PendingEffect;
-use crate::context::{self, Frame, Notebook};
+use crate::context::{self, Frame, Notebook, waits};
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
 use crate::options::backoff::Progress;
 use crate::options::plan::Route;
+use crate::outcome::error::LastFailure;
 use crate::outcome::event::GiveUpReason;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +39,9 @@ pub(super) enum Phase {
 pub(super) struct Rare {
     pub(super) wait_ends: Time,
     pub(super) progress: Progress,
-    pub(super) last_failure: Option<&'static str>,
+    pub(super) last_failure: Option<Arc<LastFailure>>,
+    /// The library ended the attempt that was last retried.
+    pub(super) last_was_ours: bool,
     pub(super) token_wait: Option<TokenWait>,
     pub(super) paying: Paying,
     /// The attempt was admitted once before, and a pause sent it back to wait for quota.
@@ -70,7 +75,7 @@ pub struct Call<P: HoldsPlan> {
     /// Made on first need, which keeps a healthy call small.
     pub(super) rare: Option<Box<Rare>>,
     /// This call, as an effect of the attempt that encloses it.
-    effect_above: Option<PendingEffect>,
+    pub(super) effect_above: Option<PendingEffect>,
     /// The call gave up in a way that its caller must not multiply.
     pub(super) stops_caller: bool,
 }
@@ -111,7 +116,7 @@ impl<P: HoldsPlan> Call<P> {
 
     /// The option `idempotency_key`.
     pub(crate) fn derive_key(&mut self, text: &str) {
-        self.notes.effects.derive_key(text);
+        self.notes.effects.key = CallKey::derived_from(text);
     }
 
     /// Runs user code inside this call's context.
@@ -127,15 +132,16 @@ impl<P: HoldsPlan> Call<P> {
 
     #[inline]
     pub(super) fn enter<R>(&mut self, frame: Frame, code: impl FnOnce() -> R) -> R {
-        let result = frame.enter(&mut self.notes, code);
+        let result = frame.enter(&mut self.notes, &mut self.attempt.waits, code);
         if !self.notes.is_blank() {
             self.notes.catch_up();
             if self.notes.checkpoints > 0 {
                 self.pass_checkpoints();
             }
         }
-        if self.effect_above.is_some() || self.shows_effect() {
-            self.update_effect();
+        self.pass_on_news();
+        if context::is_open() {
+            self.update_effect_above();
         }
         result
     }
@@ -182,40 +188,11 @@ impl<P: HoldsPlan> Call<P> {
         }
     }
 
-    /// A call that was refused has still started, since its fallback may write.
-    #[inline]
-    fn started(&self) -> bool {
-        self.admitted || self.phase == Phase::GaveUp
-    }
-
-    #[inline]
-    fn shows_effect(&self) -> bool {
-        self.notes.effects.show_above(self.plan.settings().safety.idempotent, self.started())
-    }
-
-    #[inline]
-    fn is_proven_harmless(&self) -> bool {
-        self.phase == Phase::GaveUp && !self.notes.effects.may_have_happened()
-    }
-
-    fn lift_effect(&mut self) {
-        if let Some(effect) = self.effect_above.take() {
-            effect.lift();
-        }
-    }
-
-    pub(super) fn update_effect(&mut self) {
-        if !self.shows_effect() {
-            self.lift_effect();
-        } else if !self.effect_above.as_ref().is_some_and(PendingEffect::is_current) {
-            self.effect_above = PendingEffect::open();
-        }
-    }
-
     /// The call was dropped, or its body or a hook panicked.
     fn abandon(&mut self) {
         self.plan.function.count(Counter::Cancelled);
         self.tell_line_of_drop();
+        waits::abandon();
         // A panic skips the end of `enter`.
         self.notes.take_back();
         // Whatever dropped it, retries made here or below must not be multiplied from above.
@@ -240,9 +217,13 @@ impl<P: HoldsPlan> Call<P> {
                 self.abandon();
             }
         }
-        self.update_effect();
+        if !context::is_open() {
+            return;
+        }
         if self.is_proven_harmless() {
-            self.lift_effect();
+            self.lift_effect_above();
+        } else {
+            self.update_effect_above();
         }
         if self.stops_caller {
             context::innermost(|caller| caller.notes.nested_gave_up = true);
@@ -256,7 +237,7 @@ impl<P: HoldsPlan> Drop for Call<P> {
         if self.phase != Phase::Succeeded {
             self.conclude();
         }
-        if self.started() && !self.is_proven_harmless() {
+        if context::is_open() && self.has_started() && !self.is_proven_harmless() {
             context::note_ended_call();
             // A call that is safe to repeat has still written, which a server must not deny.
             if self.notes.effects.imply_a_write() {

@@ -7,6 +7,8 @@ use crate::options::settings::{Safety, Settings};
 use crate::outcome::error::Refusal;
 use crate::outcome::event::GiveUpReason;
 
+const QUOTA_BASE_DELAY: Nanos = Nanos::from_millis(1_000);
+
 /// What is known after a failed attempt.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Facts {
@@ -85,6 +87,14 @@ pub(crate) fn decide(
     let (kind, backoff) = match facts.delay {
         // The user's own schedule gets no jitter.
         Some(delay) => (Backoff::Constant, delay),
+        // A quota is seldom renewed sooner, so earlier retries would be spent for nothing.
+        None if facts.verdict.over_quota && facts.longest_hint().is_none() => {
+            let base_delay = settings.base_delay.or(Some(QUOTA_BASE_DELAY));
+            (
+                settings.backoff(),
+                Settings { base_delay, ..*settings }.wait(facts.progress, random()),
+            )
+        }
         None => (settings.backoff(), settings.wait(facts.progress, random())),
     };
     let hinted = facts.longest_hint().map_or(Nanos::ZERO, |hint| {

@@ -45,7 +45,7 @@ impl<P: HoldsPlan> Call<P> {
         GiveUp {
             reason: self.reason,
             attempts: self.attempts(),
-            may_have_had_effect: self.notes.effects.may_have_happened()
+            may_have_had_effect: self.may_have_happened()
                 || self.rare.as_ref().is_some_and(|rare| rare.fallback_failed),
             elapsed,
         }
@@ -54,15 +54,16 @@ impl<P: HoldsPlan> Call<P> {
     /// A fallback is outside the call's own time limits.
     pub(crate) fn start_fallback(&mut self) {
         self.attempt.deadline = Time::NEVER;
-        self.notes.start_attempt();
+        self.renew_notes();
+        self.notes.effects.start_fallback();
     }
 
     /// Runs a fallback, or one poll of it.
     pub(crate) fn in_fallback<R>(&mut self, code: impl FnOnce() -> R) -> R {
         debug_assert_eq!(self.phase, Phase::GaveUp);
-        let before = self.notes.effects.enter_fallback();
+        let idempotent = self.declared();
         let result = self.hook(code);
-        self.notes.effects.leave_fallback(before, self.plan.settings().safety.idempotent);
+        self.notes.edit_the_real_ones(|notes| notes.effects.note_fallback(idempotent));
         result
     }
 

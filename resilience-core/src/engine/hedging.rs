@@ -15,7 +15,7 @@ use super::judgement::{Failed, Halt};
 use super::timer::Timer;
 use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::transient::{Outcome, Verdict};
-use crate::context::effects::Effects;
+use crate::context::effects::{Effects, Proof};
 use crate::context::{self, Notebook, Notes};
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
@@ -86,7 +86,10 @@ impl Race {
                 }
                 other => other,
             });
-            if self.aside.is_some() && result.as_ref().is_err_and(|failed| call.drops_out(failed)) {
+            let may_leave_it = self.aside.is_some() && !call.notes.effects.bar_a_hedge();
+            if may_leave_it
+                && result.as_ref().is_err_and(|failed| call.drops_out(failed, which == 1))
+            {
                 self.keep_the_other(call);
                 continue;
             }
@@ -131,8 +134,7 @@ impl Race {
             if is_abandoned { call.attempt.dropped() } else { Ending::of(Outcome::Ignore) };
         call.attempt.settle(&call.plan, ending);
         call.tell_route(ending.outcome);
-        call.notes.take_back();
-        call.notes.effects.fail_attempt(false);
+        call.note_failure(Proof::None);
         call.change_places(&mut aside);
         call.absorb(&aside.notes);
     }
@@ -233,22 +235,19 @@ impl<P: HoldsPlan> Call<P> {
     fn absorb(&mut self, ended: &Notes) {
         self.notes.edit_the_real_ones(|notes| {
             notes.effects.learn_from(&ended.effects);
+            notes.effects.raise(ended.effects.of_attempt());
             notes.hint = notes.hint.max(ended.hint);
             notes.nested_gave_up |= ended.nested_gave_up;
         });
-        self.update_effect();
+        self.update_effect_above();
     }
 
-    /// Settles one of two attempts if its failure is transient, so that the other decides.
-    fn drops_out<E>(&mut self, failed: &Failed<E>) -> bool {
+    /// Settles one of two attempts, so that the other decides. A hedge wins only by succeeding,
+    /// since its "no" may come from a replica that lags.
+    fn drops_out<E>(&mut self, failed: &Failed<E>, is_hedge: bool) -> bool {
         let (verdict, timed_out) = match *failed {
-            Failed::Classified(_, verdict) if verdict.transient => (verdict, false),
-            Failed::Halted(halt @ Halt::Expired(Expiry::Attempt)) => {
-                self.report_halt(halt);
-                self.attempt.note_latency(&self.plan, false);
-                let outcome = if self.attempt.starved { Outcome::Ignore } else { Outcome::Failure };
-                (Verdict::transient(Expiry::Attempt.kind().as_str()).counting_as(outcome), true)
-            }
+            Failed::Classified(_, verdict) if verdict.transient || is_hedge => (verdict, false),
+            Failed::Halted(halt @ Halt::Expired(Expiry::Attempt)) => (self.verdict_on(halt), true),
             _ => return false,
         };
         let now = Time::now();

@@ -12,14 +12,16 @@ use crate::mechanism::Observable;
 pub(super) use crate::mechanism::budget::TokenWait;
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
-use crate::outcome::error::{Error, Expiry, Limit, Refusal};
+use crate::outcome::error::{Error, Expiry, LastFailure, Limit, Refusal};
 use crate::outcome::event::{ErrorKind, Event, GiveUpReason, StopsCaller};
 use crate::outcome::hooks::{GiveUp, Retry};
 use crate::registry::Registry;
 use crate::registry::report::{report, report_give_up, report_refusal};
 
 /// The closure of `delay`, if there is one.
-pub type Schedule<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
+pub type Schedule<'a, E> = Option<&'a mut dyn FnMut(u32, &E) -> Duration>;
+/// The same, where the error is not its concern.
+pub type ByNumber<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
 
 /// How the library stopped an attempt.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +67,19 @@ pub enum Next {
     Return,
 }
 
+/// Runs `judge` with a schedule that no longer depends on the error's type.
+#[inline]
+fn with_error<E>(
+    schedule: Schedule<'_, E>,
+    error: &E,
+    judge: impl FnOnce(ByNumber<'_>) -> Next,
+) -> Next {
+    match schedule {
+        Some(schedule) => judge(Some(&mut |retry| schedule(retry, error))),
+        None => judge(None),
+    }
+}
+
 impl<P: HoldsPlan> Call<P> {
     /// Judges a failed attempt, and gives the error that stands for it.
     #[inline]
@@ -72,80 +87,147 @@ impl<P: HoldsPlan> Call<P> {
         &mut self,
         failed: Failed<E>,
         classify: impl FnOnce(&E) -> Verdict,
-        convert: impl FnOnce(Error) -> E,
-        schedule: Schedule<'_>,
+        convert: impl FnMut(Error) -> E,
+        schedule: Schedule<'_, E>,
     ) -> (E, Next) {
-        match failed {
+        let (error, verdict) = match failed {
             Failed::Own(error) => {
                 let verdict = self.hook(|| classify(&error));
-                (error, self.judge_error(verdict, schedule))
+                (error, verdict)
             }
-            Failed::Classified(error, verdict) => (error, self.judge_error(verdict, schedule)),
-            Failed::Halted(halt) => {
-                let (error, next) = self.judge_halt(halt, schedule);
-                (self.hook(|| convert(error)), next)
+            Failed::Classified(error, verdict) => (error, verdict),
+            Failed::Halted(halt) if self.was_admitted(halt) => {
+                return self.judge_halt(halt, classify, convert, schedule);
             }
-        }
+            Failed::Halted(halt) => return self.end_by(halt, convert),
+        };
+        let next = with_error(schedule, &error, |schedule| self.judge_error(verdict, schedule));
+        (error, next)
     }
 
     #[inline(never)]
-    fn judge_error(&mut self, verdict: Verdict, schedule: Schedule<'_>) -> Next {
+    fn judge_error(&mut self, verdict: Verdict, schedule: ByNumber<'_>) -> Next {
         if verdict.outcome == Outcome::Success && !verdict.transient {
             self.attempt.note_latency(&self.plan, true);
         }
         if verdict.class == Class::Unrecognised && !verdict.transient && !verdict.vouched {
             self.plan.function.note_unrecognised();
         }
-        self.judge_verdict(verdict, false, schedule)
+        let next = self.judge_verdict(verdict, false, schedule);
+        if let Next::Retry(_) = next {
+            let rare = self.rare();
+            rare.last_failure = Some(LastFailure::new(verdict.label, None));
+            rare.last_was_ours = false;
+        }
+        next
+    }
+
+    /// Keeps the text of an error that is being retried, in case the library ends the call.
+    pub fn keep_text(&mut self, text: Option<String>) {
+        let rare = self.rare();
+        // The text of a timeout adds nothing, and would displace that of a real failure.
+        if let (Some(last), false) = (&mut rare.last_failure, rare.last_was_ours) {
+            *last = LastFailure::new(last.label, text.as_deref());
+        }
     }
 
     /// Judges an `Ok` that `retry_ok_if` turned down, and says whether to try again.
-    pub fn retries_value(&mut self, schedule: Schedule<'_>) -> bool {
+    pub fn retries_value(&mut self, schedule: ByNumber<'_>) -> bool {
         self.attempt.note_latency(&self.plan, true);
-        matches!(
-            self.judge_verdict(Verdict::transient("retry_ok_if"), false, schedule),
-            Next::Retry(_)
-        )
+        let verdict = Verdict { vouched: true, ..Verdict::transient("retry_ok_if") };
+        matches!(self.judge_error(verdict, schedule), Next::Retry(_))
+    }
+
+    /// Whether it ended an attempt, rather than keep one from starting.
+    #[inline]
+    fn was_admitted(&self, halt: Halt) -> bool {
+        self.phase == Phase::Running
+            || self.phase == Phase::Queued && !matches!(halt, Halt::Stopped)
+    }
+
+    #[cold]
+    fn judge_halt<E>(
+        &mut self,
+        halt: Halt,
+        classify: impl FnOnce(&E) -> Verdict,
+        mut convert: impl FnMut(Error) -> E,
+        schedule: Schedule<'_, E>,
+    ) -> (E, Next) {
+        let interrupted = self.phase == Phase::Running;
+        let (ours, mut verdict) = (self.error_for(halt), self.verdict_on(halt));
+        // The author can speak for a timeout through the error that holds it.
+        let is_withheld = matches!(halt, Halt::Expired(Expiry::Attempt))
+            && interrupted
+            && self.lacks_a_word()
+            && self.progress().retries < self.plan.settings().retries();
+        let mut error = self.hook(|| convert(Error { is_withheld, ..ours.clone() }));
+        if is_withheld {
+            let theirs = self.hook(|| classify(&error));
+            verdict.vouched = theirs.vouched && theirs.transient;
+            if verdict.vouched {
+                error = self.hook(|| convert(ours));
+            }
+        }
+        let judge = |schedule: ByNumber<'_>| self.judge_verdict(verdict, interrupted, schedule);
+        let next = with_error(schedule, &error, judge);
+        if let Next::Retry(_) = next {
+            let rare = self.rare();
+            rare.last_failure.get_or_insert_with(|| LastFailure::new(verdict.label, None));
+            rare.last_was_ours = true;
+        }
+        (error, next)
+    }
+
+    /// Reports that the library ended an attempt, and says how that counts.
+    pub(super) fn verdict_on(&self, halt: Halt) -> Verdict {
+        self.report_halt(halt);
+        let dependency_hung = self.dependency_hung();
+        if dependency_hung {
+            self.attempt.note_latency(&self.plan, false);
+        }
+        let outcome = if dependency_hung { Outcome::Failure } else { Outcome::Ignore };
+        let verdict = Verdict::transient(halt.kind().as_str()).counting_as(outcome);
+        Verdict { no_effect: self.phase != Phase::Running, ..verdict }
+    }
+
+    #[inline]
+    fn dependency_hung(&self) -> bool {
+        self.phase == Phase::Running && !self.attempt.starved
     }
 
     /// Inlined so that the error is built where it is converted. Moving it slows a refusal.
     #[inline(always)]
-    fn judge_halt(&mut self, halt: Halt, schedule: Schedule<'_>) -> (Error, Next) {
-        let interrupted = self.phase == Phase::Running;
-        let dependency_hung = interrupted && !self.attempt.starved;
-        let no_effect = !interrupted && !self.notes.effects.may_have_happened();
-        let last_failure = self.rare.as_ref().and_then(|rare| rare.last_failure);
+    fn end_by<E>(&mut self, halt: Halt, convert: impl FnOnce(Error) -> E) -> (E, Next) {
         self.report_halt(halt);
-        let next = if interrupted || self.phase == Phase::Queued && !matches!(halt, Halt::Stopped) {
-            if dependency_hung {
-                self.attempt.note_latency(&self.plan, false);
+        let reason = match halt {
+            Halt::Stopped => {
+                self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
+                GiveUpReason::Stopped
             }
-            let outcome = if dependency_hung { Outcome::Failure } else { Outcome::Ignore };
-            let verdict = Verdict::transient(halt.kind().as_str()).counting_as(outcome);
-            self.judge_verdict(
-                Verdict { no_effect: !interrupted, ..verdict },
-                interrupted,
-                schedule,
-            )
-        } else {
-            let reason = match halt {
-                Halt::Stopped => {
-                    self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
-                    GiveUpReason::Stopped
-                }
-                Halt::Refused(refusal @ Refusal::NoEndpoint) => refusal.reason(),
-                Halt::Refused(refusal) if !self.plan.settings().unlimited() => refusal.reason(),
-                Halt::Refused(_) | Halt::Expired(_) => GiveUpReason::OutOfTime,
-            };
-            self.give_up(reason, halt.kind().as_str())
+            Halt::Refused(refusal @ Refusal::NoEndpoint) => refusal.reason(),
+            Halt::Refused(refusal) if !self.plan.settings().unlimited() => refusal.reason(),
+            Halt::Refused(_) | Halt::Expired(_) => GiveUpReason::OutOfTime,
         };
-        let limit = match halt {
-            Halt::Expired(expiry) => Limit::Expired(expiry, self.length_of(expiry)),
-            Halt::Refused(gate) => Limit::Refused(gate, self.refuser(gate).clone()),
-            Halt::Stopped => Limit::Stopped,
-        };
-        let (function, attempts) = (self.plan.function.name.clone(), self.attempts());
-        (Error { function, limit, attempts, last_failure, dependency_hung, no_effect }, next)
+        let next = self.give_up(reason, halt.kind().as_str());
+        let error = self.error_for(halt);
+        (self.hook(|| convert(error)), next)
+    }
+
+    #[inline(always)]
+    fn error_for(&self, halt: Halt) -> Error {
+        Error {
+            function: self.plan.function.name.clone(),
+            limit: match halt {
+                Halt::Expired(expiry) => Limit::Expired(expiry, self.length_of(expiry)),
+                Halt::Refused(gate) => Limit::Refused(gate, self.refuser(gate).clone()),
+                Halt::Stopped => Limit::Stopped,
+            },
+            attempts: self.attempts(),
+            last_failure: self.rare.as_ref().and_then(|rare| rare.last_failure.clone()),
+            dependency_hung: self.dependency_hung(),
+            no_effect: self.phase != Phase::Running && !self.may_have_happened(),
+            is_withheld: false,
+        }
     }
 
     /// The name of the gate, or of the function if it had no endpoint.
@@ -161,7 +243,7 @@ impl<P: HoldsPlan> Call<P> {
     }
 
     #[inline]
-    pub(super) fn report_halt(&self, halt: Halt) {
+    fn report_halt(&self, halt: Halt) {
         let (plan, kind) = (&*self.plan, halt.kind());
         match halt {
             Halt::Refused(gate) => {
@@ -187,22 +269,19 @@ impl<P: HoldsPlan> Call<P> {
         }
         self.attempt.settle(&self.plan, ending);
         self.tell_route(ending.outcome);
-        self.notes.take_back();
-        self.notes.effects.fail_attempt(verdict.no_effect);
+        self.note_failure(verdict.proof());
     }
 
-    fn judge_verdict(&mut self, verdict: Verdict, timed_out: bool, schedule: Schedule<'_>) -> Next {
+    fn judge_verdict(&mut self, verdict: Verdict, timed_out: bool, schedule: ByNumber<'_>) -> Next {
         let now = Time::now();
         self.settle_failure(&verdict, timed_out, now);
 
         let (plan, registry) = (&*self.plan, Registry::current());
         let deadline = self.deadline.min(self.end_of_patience());
+        let effects = &self.notes.effects;
         let mut facts = Facts {
             verdict,
-            repeatable: self
-                .notes
-                .effects
-                .allow_repeat(plan.settings().safety.idempotent, verdict.no_effect),
+            repeatable: effects.allow_repeat(self.declared(), verdict.proof(), verdict.vouched),
             nested_gave_up: self.notes.nested_gave_up,
             hint: self.notes.hint,
             progress: self.progress(),
@@ -236,8 +315,14 @@ impl<P: HoldsPlan> Call<P> {
             Err(reason) => {
                 // Whatever ended this call, retries below it must not be multiplied from above.
                 let retried_below = facts.nested_gave_up || verdict.already_retried;
-                self.stops_caller =
-                    retried_below && verdict.transient && reason != GiveUpReason::Stopped;
+                self.stops_caller = retried_below && reason != GiveUpReason::Stopped;
+                let if_declared = Facts { repeatable: true, ..facts };
+                if reason == GiveUpReason::NotIdempotent
+                    && self.lacks_a_word()
+                    && rule_out(plan.settings(), plan.settings().safety, &if_declared).is_ok()
+                {
+                    plan.function.note_withheld();
+                }
                 self.give_up(reason, verdict.label)
             }
         }
@@ -249,7 +334,6 @@ impl<P: HoldsPlan> Call<P> {
         });
         let rare = self.rare();
         rare.progress = rare.progress.after(wait.backoff);
-        rare.last_failure = Some(label);
         rare.token_wait = token_wait;
         rare.wait_ends = now + wait.length;
         self.phase = if wait.length == Nanos::ZERO { Phase::Yielding } else { Phase::Waiting };

@@ -16,4 +16,5 @@ pub(crate) mod judgement;
 mod polling;
 mod quota;
 mod routing;
+mod safety;
 pub(crate) mod timer;

@@ -9,7 +9,7 @@ use super::admission::Hold;
 use super::call::{Call, HoldsPlan, Phase};
 use super::holding::limits;
 use super::judgement::{Failed, Halt};
-use crate::context::Frame;
+use crate::context::{Frame, waits};
 use crate::outcome::error::Expiry;
 
 impl<P: HoldsPlan> Call<P> {
@@ -36,7 +36,7 @@ impl<P: HoldsPlan> Call<P> {
                 make(body.as_mut());
             }
             let Some(running) = body.as_mut().as_pin_mut() else { return };
-            let Poll::Ready(output) = running.poll(cx) else { return };
+            let Poll::Ready(output) = waits::around_body(|| running.poll(cx)) else { return };
             match into_result(output) {
                 Ok(returned) => value = Some(returned),
                 Err(returned) => error = Some(returned),
@@ -57,6 +57,25 @@ impl<P: HoldsPlan> Call<P> {
         };
         self.end_attempt();
         Poll::Ready(Err(failed))
+    }
+
+    /// Polls an async hook, which only the end of the whole call cuts short.
+    pub(crate) fn poll_hook(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut hook: Pin<&mut Option<impl Future<Output = ()>>>,
+    ) -> Poll<()> {
+        let poll = || hook.as_mut().as_pin_mut().map_or(Poll::Ready(()), |hook| hook.poll(cx));
+        let polled = self.hook(|| waits::around_body(poll));
+        let is_pending =
+            polled.is_pending() && self.attempt.timer.poll_limit(self.deadline, cx).is_pending();
+        waits::account(is_pending);
+        if is_pending {
+            return Poll::Pending;
+        }
+        self.attempt.timer.clear();
+        self.hook(|| hook.set(None));
+        Poll::Ready(())
     }
 
     /// Ready when the body may run, or a limit says that it may not.

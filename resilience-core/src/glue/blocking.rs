@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::pin::Pin;
 
+use crate::context::waits;
 use crate::engine::call::{Call, HoldsPlan};
 use crate::engine::judgement::Failed;
 
@@ -23,7 +24,7 @@ impl<P: HoldsPlan> Call<P> {
         fallback: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         self.start_fallback();
-        let result = self.in_fallback(fallback);
+        let result = self.in_fallback(|| waits::around_blocking(fallback));
         self.end_fallback(result.is_ok());
         result
     }

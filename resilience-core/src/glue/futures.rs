@@ -8,6 +8,7 @@ use pin_project_lite::pin_project;
 
 use super::stopping::HasCall;
 use crate::classify::transient::Verdict;
+use crate::context::waits;
 use crate::engine::call::{Call, HoldsPlan};
 use crate::engine::judgement::{Failed, Next, Schedule};
 use crate::outcome::error::Error;
@@ -87,7 +88,9 @@ impl<P: HoldsPlan, F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.call.poll_attempt(cx, this.body, |_| {}, &*this.into_result)
+        let polled = this.call.poll_attempt(cx, this.body, |_| {}, &*this.into_result);
+        waits::account(polled.is_pending());
+        polled
     }
 }
 
@@ -106,7 +109,9 @@ impl<P: HoldsPlan, F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let result = ready!(this.call.in_fallback(|| this.fallback.poll(cx)));
+        let polled = this.call.in_fallback(|| waits::around_body(|| this.fallback.poll(cx)));
+        waits::account(polled.is_pending());
+        let result = ready!(polled);
         this.call.end_fallback(result.is_ok());
         Poll::Ready(result)
     }
@@ -129,8 +134,8 @@ impl<P: HoldsPlan> Call<P> {
         &mut self,
         failed: Failed<E>,
         classify: impl FnOnce(&E) -> Verdict,
-        convert: impl FnOnce(Error) -> E,
-        schedule: Schedule<'_>,
+        convert: impl FnMut(Error) -> E,
+        schedule: Schedule<'_, E>,
     ) -> Option<(E, Next)> {
         Some(self.judge(failed, classify, convert, schedule))
     }

@@ -10,6 +10,7 @@ use super::expressions::TimeLimit;
 use super::stopping::HasCall;
 use crate::base::time::Nanos;
 use crate::classify::transient::Verdict;
+use crate::context::waits;
 use crate::engine::call::{Call, HoldsPlan};
 use crate::engine::hedging::Race;
 use crate::engine::judgement::Failed;
@@ -87,14 +88,16 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.race.poll(
+        let polled = this.race.poll(
             this.call,
             cx,
             [this.first, this.second],
             this.make,
             this.into_result,
             this.classify,
-        )
+        );
+        waits::account(polled.is_pending());
+        polled
     }
 }
 

@@ -2,6 +2,7 @@
 //! version this crate pins.
 
 mod arguments;
+mod awaits;
 mod blocking;
 mod classify;
 mod derive;
@@ -9,8 +10,8 @@ mod endpoints;
 mod expressions;
 mod futures;
 mod hedging;
+mod hooks;
 mod listing;
-mod options;
 mod register;
 mod stopping;
 
@@ -25,13 +26,14 @@ pub use std::time::Duration;
 pub use linkme;
 
 pub use self::arguments::*;
+pub use self::awaits::*;
 pub use self::classify::*;
 pub use self::derive::*;
 pub use self::endpoints::*;
 pub use self::expressions::*;
 pub use self::futures::*;
 pub use self::hedging::*;
-pub use self::options::*;
+pub use self::hooks::*;
 pub use self::register::*;
 pub use self::stopping::*;
 pub use crate::__list_annotation as list_annotation;

@@ -23,6 +23,7 @@ use super::tasks::Place;
 use crate::base::random;
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::REPLAYED;
+use crate::context::waits::Waits;
 use crate::context::{Frame, Notebook};
 use crate::integration::wire::{NoEffect, WasShed, admit_a_write};
 use crate::outcome::event::KeyOutcome;
@@ -205,8 +206,11 @@ impl Holder {
                 was_called = true;
                 inner.call(request).await
             });
-            let frame = Frame::request(Time::NEVER);
-            catching(poll_fn(|cx| frame.enter(&mut notes, || handler.as_mut().poll(cx)))).await
+            let (frame, mut waits) = (Frame::request(Time::NEVER), Waits::NONE);
+            catching(poll_fn(|cx| {
+                frame.enter(&mut notes, &mut waits, || handler.as_mut().poll(cx))
+            }))
+            .await
         };
         notes.catch_up();
         let mut marks =

@@ -22,10 +22,11 @@ pub(crate) enum Counter {
     Cancelled,
     Unrecognised,
     Hedges,
+    Withheld,
     GaveUp(GiveUpReason),
 }
 
-const PLAIN: usize = 9;
+const PLAIN: usize = 10;
 const COUNTERS: usize = PLAIN + GiveUpReason::ALL.len();
 
 impl Counter {
@@ -43,6 +44,7 @@ impl Counter {
             Cancelled,
             Unrecognised,
             Hedges,
+            Withheld,
         ];
         plain.into_iter().chain(GiveUpReason::ALL.iter().copied().map(GaveUp))
     }
@@ -59,6 +61,7 @@ impl Counter {
             Self::Cancelled => 6,
             Self::Unrecognised => 7,
             Self::Hedges => 8,
+            Self::Withheld => 9,
             Self::GaveUp(reason) => PLAIN + reason as usize,
         }
     }

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::advice::{Advice, Advised};
 use super::counters::{Counter, Counters};
 use super::hedges::Hedges;
 use super::latency::Latency;
@@ -21,7 +22,7 @@ pub(crate) struct Function {
     #[cfg(feature = "metrics")]
     pub(crate) metrics: super::metrics::CounterKeys,
     budget: OnceLock<Ref<Budget>>,
-    warned_of_unrecognised: AtomicBool,
+    pub(crate) advised: Advised,
 }
 
 impl Named for Function {
@@ -36,7 +37,7 @@ impl Named for Function {
             latency,
             hedges: Hedges::default(),
             budget: OnceLock::new(),
-            warned_of_unrecognised: AtomicBool::new(false),
+            advised: Advised::default(),
         }
     }
 }
@@ -51,15 +52,13 @@ impl Function {
 
     pub(crate) fn note_unrecognised(&self) {
         self.count(Counter::Unrecognised);
-        if !self.warned_of_unrecognised.swap(true, Relaxed) {
-            tracing::warn!(
-                target: "resilience",
-                function = %self.name,
-                "an error of no known type was not retried; derive `Transient` on it and on any \
-                 `#[error(transparent)]` type around it, use `register_transient!`, turn on the \
-                 feature for its crate, or give `retry_if`; this is logged once for each function"
-            );
-        }
+        self.advised.give(Advice::Unrecognised, &self.name, None);
+    }
+
+    /// A retry was withheld only because the author has not said that one is safe.
+    pub(crate) fn note_withheld(&self) {
+        self.count(Counter::Withheld);
+        self.advised.give(Advice::Undeclared, &self.name, None);
     }
 
     /// The budget of calls that have no other. It goes by the function's name, so that an

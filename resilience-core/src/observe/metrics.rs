@@ -70,6 +70,10 @@ fn metric(counter: Counter) -> (Metric, Option<(&'static str, &'static str)>) {
             "resilience_unrecognised_errors_total",
             "Errors of no known type, which were not retried.",
         ),
+        Counter::Withheld => plain(
+            "resilience_withheld_retries_total",
+            "Failures that were not retried because the function does not say that it is idempotent.",
+        ),
         Counter::GaveUp(reason) => (
             Metric("resilience_give_ups_total", "Calls that gave up, by reason."),
             Some(("reason", reason.as_str())),

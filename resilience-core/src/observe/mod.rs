@@ -1,5 +1,6 @@
 //! What is counted and timed for each function.
 
+pub(crate) mod advice;
 pub(crate) mod counters;
 pub(crate) mod function;
 pub(crate) mod hedges;

@@ -1,10 +1,11 @@
 //! The error for an attempt that the library itself ended or refused.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
 use super::event::{ErrorKind, GiveUpReason};
 use crate::base::name::Name;
-use crate::base::text::escaped;
+use crate::base::text::{escaped, one_line};
 use crate::base::time::Nanos;
 
 /// One of a call's own time limits.
@@ -93,10 +94,26 @@ impl fmt::Debug for Limit {
     }
 }
 
+/// The most of a failure's text that is kept.
+const MAX_TEXT_CHARS: usize = 1_000;
+
+/// The body's last error, which was dropped for a retry.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct LastFailure {
+    pub(crate) label: &'static str,
+    text: Option<String>,
+}
+
+impl LastFailure {
+    pub(crate) fn new(label: &'static str, text: Option<&str>) -> Arc<Self> {
+        Arc::new(Self { label, text: text.map(|text| one_line(text, MAX_TEXT_CHARS)) })
+    }
+}
+
 /// The library ended the last attempt of a call, or refused the next one.
 ///
-/// In every other case the caller gets the function's own last error. This one
-/// reaches the caller through `From`, so it is usually a variant of that error:
+/// In every other case the caller gets the function's own last error. If there was one, its text
+/// is part of this one's. This one reaches the caller through `From`, so it is usually a variant of that error:
 ///
 /// ```
 /// use resilience_core::{ErrorKind, Transient, resilient};
@@ -122,10 +139,12 @@ pub struct Error {
     pub(crate) function: Name,
     pub(crate) limit: Limit,
     pub(crate) attempts: u32,
-    pub(crate) last_failure: Option<&'static str>,
+    pub(crate) last_failure: Option<Arc<LastFailure>>,
     /// The limit cut short a body that had a fair chance to finish.
     pub(crate) dependency_hung: bool,
     pub(crate) no_effect: bool,
+    /// The timeout would have been retried, had the function said that it is idempotent.
+    pub(crate) is_withheld: bool,
 }
 
 impl Error {
@@ -143,6 +162,14 @@ impl Error {
     /// refused one does not.
     pub fn attempts(&self) -> u32 {
         self.attempts
+    }
+
+    /// For a message that leaves the process, where the text of the body's own error must not go.
+    #[cfg(feature = "tonic")]
+    pub(crate) fn summary(&self) -> String {
+        let last_failure =
+            self.last_failure.as_ref().map(|last| LastFailure::new(last.label, None));
+        Self { last_failure, ..self.clone() }.to_string()
     }
 }
 
@@ -170,10 +197,18 @@ impl fmt::Display for Error {
             1 => f.write_str(" after 1 attempt")?,
             attempts => write!(f, " after {attempts} attempts")?,
         }
-        match self.last_failure {
-            Some(label) => write!(f, " (last failure: {})", escaped(label)),
-            None => Ok(()),
+        if let Some(last) = &self.last_failure {
+            write!(f, " (last failure: {}", escaped(last.label))?;
+            last.text.iter().try_for_each(|text| write!(f, ": {text}"))?;
+            f.write_str(")")?;
         }
+        if self.is_withheld {
+            f.write_str(
+                "; not retried, since the attempt may have written: if it is safe to run twice, \
+                 say `idempotent = true`",
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -56,6 +56,7 @@ fn function(function: &Function, settings: Option<SettingsSnapshot>) -> Function
         give_ups,
         cancelled,
         unrecognised_errors: count(Counter::Unrecognised),
+        withheld_retries: count(Counter::Withheld),
         latency: function.latency.summary().map(latency),
     }
 }

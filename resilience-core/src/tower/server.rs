@@ -12,6 +12,7 @@ use tower_service::Service;
 
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time};
+use crate::context::waits::Waits;
 use crate::context::{self, Frame, Notebook, Role};
 use crate::engine::timer::Timer;
 use crate::integration::wire::{Claimed, Failure, Token, admit_a_write, grpc_type, is_grpc_error};
@@ -101,10 +102,10 @@ where
             .map(|time| Nanos::of(time.max(self.min_timeout)));
         let grpc = grpc_type(&request);
         let frame = Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time));
-        let mut notes = Notebook::default();
+        let (mut notes, mut waits) = (Notebook::default(), Waits::NONE);
         let handler = (time != Some(Nanos::ZERO))
-            .then(|| frame.enter(&mut notes, || self.inner.call(request)));
-        ServerFuture { handler, frame, notes, timer: Timer::default(), grpc }
+            .then(|| frame.enter(&mut notes, &mut waits, || self.inner.call(request)));
+        ServerFuture { handler, frame, notes, waits, timer: Timer::default(), grpc }
     }
 }
 
@@ -115,6 +116,7 @@ pin_project_lite::pin_project! {
         handler: Option<F>,
         frame: Frame,
         notes: Notebook,
+        waits: Waits,
         timer: Timer,
         // The request's content type, if it is one of gRPC's.
         grpc: Option<HeaderValue>,
@@ -134,13 +136,13 @@ where
             .handler
             .as_mut()
             .as_pin_mut()
-            .map(|handler| this.frame.enter(this.notes, || handler.poll(cx)));
+            .map(|handler| this.frame.enter(this.notes, this.waits, || handler.poll(cx)));
         let mut response = match polled {
             Some(Poll::Ready(result)) => result?,
             Some(Poll::Pending) => {
                 ready!(this.timer.poll(this.frame.deadline, cx));
                 // Not marked as a cut-off: that is for configured limits, and a header is untrusted.
-                this.frame.enter(this.notes, || this.handler.set(None));
+                this.frame.enter(this.notes, this.waits, || this.handler.set(None));
                 OUT_OF_TIME.response(this.grpc.take())
             }
             None => OUT_OF_TIME.response(this.grpc.take()),

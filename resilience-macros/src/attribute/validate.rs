@@ -75,6 +75,17 @@ pub(super) fn options(options: &Options, errors: &mut Errors) {
         "the fallback of a blocking function blocks too; remove its `async`",
     );
     refuse(
+        "on_retry",
+        options.blocking && is_async("on_retry"),
+        "a blocking function cannot await `on_retry`; remove its `async`",
+    );
+    let delay = options.get("delay").map(|setting| bare_expr(&setting.expr));
+    refuse(
+        "delay",
+        has("retry_ok_if") && matches!(delay, Some(Expr::Closure(it)) if it.inputs.len() == 2),
+        "a value that `retry_ok_if` turns down has no error to give `delay`; write `delay = |retry| ...`",
+    );
+    refuse(
         "retry_ok_if",
         options.single_attempt() && !has("breaker"),
         "`retry_ok_if` does nothing with `retries = 0` and no breaker; allow a retry, or remove it",

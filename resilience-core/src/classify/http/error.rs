@@ -5,11 +5,13 @@ use std::fmt;
 use reqwest::{Response, StatusCode};
 
 use super::hints::Hints;
+use super::key::NAME_THE_STEP;
 use super::reqwest_error::{of_error, of_last_request};
 use super::status::of_response;
 use crate::classify::chain::{Link, links};
 use crate::classify::registered;
 use crate::classify::transient::{Transient, Verdict, transient_by};
+use crate::classify::transport::local;
 
 /// The most that [`Error::read_text`] reads.
 const MAX_TEXT_BYTES: usize = 64 * 1024;
@@ -39,12 +41,19 @@ enum Cause {
     Status(Box<Response>),
     Reqwest(reqwest::Error),
     Limit(crate::outcome::error::Error),
+    /// A retry did not send a write that may have been an old one under a new key.
+    Unsent,
 }
 
 impl Error {
     pub(super) fn of_response(response: Response, keyed: bool) -> Self {
         let verdict = of_response(response.status(), response.headers(), keyed);
         Self(Box::new(Inner { cause: Cause::Status(Box::new(response)), verdict }))
+    }
+
+    pub(super) fn unsent() -> Self {
+        tracing::warn!(target: "resilience", "{NAME_THE_STEP}");
+        Self(Box::new(Inner { cause: Cause::Unsent, verdict: local("key_mismatch") }))
     }
 
     /// For a sender that can tell whether there was a redirect.
@@ -68,7 +77,7 @@ impl Error {
         match &self.0.cause {
             Cause::Status(response) => Some(response.status()),
             Cause::Reqwest(error) => error.status(),
-            Cause::Limit(_) => None,
+            Cause::Limit(_) | Cause::Unsent => None,
         }
     }
 
@@ -76,7 +85,7 @@ impl Error {
     pub fn response(&self) -> Option<&Response> {
         match &self.0.cause {
             Cause::Status(response) => Some(response),
-            Cause::Reqwest(_) | Cause::Limit(_) => None,
+            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Unsent => None,
         }
     }
 
@@ -117,7 +126,7 @@ impl Error {
     pub fn into_response(self) -> Option<Response> {
         match self.0.cause {
             Cause::Status(response) => Some(*response),
-            Cause::Reqwest(_) | Cause::Limit(_) => None,
+            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Unsent => None,
         }
     }
 }
@@ -138,6 +147,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.cause, self.status()) {
             (Cause::Limit(error), _) => error.fmt(f),
+            (Cause::Unsent, _) => {
+                write!(f, "not sent, as an earlier attempt may have written: {NAME_THE_STEP}")
+            }
             (_, Some(status)) => write!(f, "the server answered {status}"),
             (_, None) => write!(f, "HTTP request failed ({})", self.0.verdict.label),
         }
@@ -153,7 +165,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.0.cause {
-            Cause::Status(_) => None,
+            Cause::Status(_) | Cause::Unsent => None,
             Cause::Reqwest(error) => below_urls(error),
             Cause::Limit(error) => Some(error),
         }

@@ -18,6 +18,7 @@
 //! The feature `http` alone gives [`classify`] and [`Sending`], which apply the same rules to
 //! [other clients](crate::guide::other_clients).
 
+mod chosen_key;
 #[cfg(feature = "reqwest")]
 mod error;
 #[cfg(feature = "reqwest")]
@@ -31,6 +32,8 @@ mod redirect;
 mod request;
 #[cfg(feature = "reqwest")]
 mod reqwest_error;
+#[cfg(feature = "reqwest")]
+mod response;
 mod retry_after;
 mod sending;
 mod status;

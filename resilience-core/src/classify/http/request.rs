@@ -7,14 +7,15 @@ use http::HeaderValue;
 use http::header::HOST;
 use reqwest::{Client, Request, RequestBuilder, Response, StatusCode};
 
-use super::key::{self, Placed};
+use super::key::{self, Checked};
 use super::method::Kind;
 use super::redirect::{Witness, is_same};
 use super::status::is_error;
-use super::{Error, Sending};
+use super::{Error, Sending, response};
 use crate::classify::headers::{TIMEOUT, millis_left, own_timeout};
 use crate::classify::shed;
 use crate::classify::transient::Class;
+use crate::context::waits;
 
 mod sealed {
     pub trait Sealed {}
@@ -33,12 +34,12 @@ mod sealed {
 /// ```
 pub trait RequestBuilderExt: sealed::Sealed {
     /// Sets `Idempotency-Key`, unquoted, to a key that is the same in every attempt of the call.
-    /// A header that is already there is replaced, with a warning.
+    /// A header of your own stays as it is.
     ///
     /// The call's first method and path get [its own key](crate::attempt::idempotency_key), and
-    /// any other gets one derived from that. Further writes to the same method and path in one
-    /// attempt get numbered keys, which are right only if every attempt makes them in the same
-    /// order. Use [`idempotency_key_for`](Self::idempotency_key_for) for those.
+    /// any other write gets one derived from that. A retry knows a write by its URL and its body.
+    /// If those change, as with a timestamp, or the body is streamed, the call gives up instead.
+    /// Use [`idempotency_key_for`](Self::idempotency_key_for) for such writes.
     ///
     /// # Panics
     ///
@@ -48,7 +49,7 @@ pub trait RequestBuilderExt: sealed::Sealed {
     fn idempotency_key(self) -> Self;
 
     /// Sets `Idempotency-Key` to [the key of this step](crate::attempt::idempotency_key_for),
-    /// whatever the method, the path and the order of the writes.
+    /// whatever the method, the path, the body and the order of the writes.
     ///
     /// ```
     /// use resilience_core::http::{self, RequestBuilderExt};
@@ -93,16 +94,15 @@ impl RequestBuilderExt for RequestBuilder {
         if let Some(millis) = millis_left(limits) {
             request.headers_mut().insert(TIMEOUT, millis.into());
         }
-        let placed = Placed::take_over(&mut request);
-        let sending = Sending::start(request.method(), request.headers());
+        let checked = Checked::check(&mut request).map_err(|_| Error::unsent())?;
+        let sending = Sending::new(request.method(), request.headers());
 
         let mut result = execute(&client, request, sending.kind, sending.keyed).await;
         let Err(error) = &mut result else { return result };
-        let verdict = *error.verdict_mut();
-        sending.failed(verdict);
-        if verdict.no_effect || error.status() == Some(StatusCode::UNAUTHORIZED) {
-            placed.into_iter().for_each(Placed::turned_away);
-        }
+        let was_turned_away =
+            error.verdict_mut().no_effect || error.status() == Some(StatusCode::UNAUTHORIZED);
+        checked.failed(was_turned_away);
+        sending.failed(error.verdict_mut());
         result
     }
 }
@@ -122,7 +122,7 @@ async fn execute(
     }
     let (method, host) = (request.method().clone(), request.headers().get(HOST).cloned());
     let mut pending = client.execute(request);
-    let mut error = match (&mut pending).await {
+    let mut error = match waits::accounted(&mut pending).await.map(response::accounted) {
         Ok(response) if !is_error(response.status()) => return Ok(response),
         Ok(response) => Error::of_response(response, keyed),
         Err(error) => Error::of_last_request(error),

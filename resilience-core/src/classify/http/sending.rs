@@ -1,12 +1,15 @@
 //! Tells an attempt what a request may have changed, whichever client sends it.
 
 use http::{HeaderMap, Method, StatusCode};
+use uuid::{Uuid, Version};
 
-use super::StatusError;
 use super::method::{Kind, has_key};
 use super::status::{is_error, of_response};
+use super::{StatusError, chosen_key};
 use crate::classify::transient::Verdict;
+use crate::context::effects::Effect;
 use crate::context::pending::{PendingEffect, PendingWrite};
+use crate::context::waits::Announcement;
 use crate::context::{self, Role};
 
 /// Turns a 4xx or 5xx status from any client into an error that has the server's hints.
@@ -31,18 +34,22 @@ use crate::context::{self, Role};
 /// Even a 429 is no proof that nothing was written, since the client may have been redirected to it
 /// after the write. If yours follows no redirects, use [`Sending::answered_directly`].
 ///
-/// A request that times out or loses its connection never gets this far. Start a [`Sending`] before
-/// each request, so that such a write is not repeated either.
+/// Call it straight after the request. One that times out or loses its connection never gets this
+/// far, and is retried only if a [`Sending`] has said what it was.
 pub fn classify(
     method: &Method,
     request_headers: &HeaderMap,
     status: StatusCode,
     response_headers: &HeaderMap,
 ) -> Result<(), StatusError> {
-    Sending::start(method, request_headers).answered(status, response_headers, false)
+    let sending = Sending::of_other_client(method, request_headers);
+    if sending.is_accounted_for {
+        Announcement::of_the_last_operation();
+    }
+    sending.answered(status, response_headers, false)
 }
 
-/// A request on its way, which keeps the attempt from repeating a write that has no key.
+/// A request on its way. It lets the attempt repeat a read or a keyed write, and no other.
 ///
 /// Start it in the attempt, just before the client sends. If it is dropped, as by `?` or a timeout,
 /// the request may have been carried out. Its two other endings can prove that it was not.
@@ -71,14 +78,51 @@ pub struct Sending {
     pub(super) keyed: bool,
     effect: Option<PendingEffect>,
     write: Option<PendingWrite>,
+    /// Under what the enclosing attempts have listed it.
+    listed_as: Option<Uuid>,
+    /// Whether all of that says enough of it. Otherwise its wait is unseen.
+    is_accounted_for: bool,
+    _announcement: Option<Announcement>,
 }
 
 impl Sending {
     /// Says that a request with this method and these headers is about to be sent.
     pub fn start(method: &Method, request_headers: &HeaderMap) -> Self {
-        let (kind, keyed) = (Kind::of(method), has_key(request_headers));
-        let effect = (kind == Kind::Write && !keyed).then(PendingEffect::open).flatten();
-        Self { kind, keyed, effect, write: (kind != Kind::Read).then(PendingWrite::open) }
+        let sending = Self::of_other_client(method, request_headers);
+        Self { _announcement: sending.is_accounted_for.then(Announcement::new), ..sending }
+    }
+
+    pub(super) fn new(method: &Method, headers: &HeaderMap) -> Self {
+        let (kind, keyed) = (Kind::of(method, headers), has_key(headers));
+        let is_unkeyed_write = kind == Kind::Write && !keyed;
+        let effect = is_unkeyed_write.then(|| PendingEffect::open(Effect::Write)).flatten();
+        let write = (kind != Kind::Read).then(PendingWrite::open);
+        Self {
+            kind,
+            keyed,
+            effect,
+            write,
+            listed_as: None,
+            is_accounted_for: true,
+            _announcement: None,
+        }
+    }
+
+    /// Nothing can stop another client's request. So a key that has changed can only end the
+    /// retries, and one that may be made afresh in each attempt cannot allow the first.
+    fn of_other_client(method: &Method, headers: &HeaderMap) -> Self {
+        let (sending, uuid) = (Self::new(method, headers), chosen_key::as_uuid(headers));
+        if sending.kind != Kind::Write || !sending.keyed || uuid.is_some_and(chosen_key::is_ours) {
+            return sending;
+        }
+        let key = chosen_key::digest(headers);
+        let listed_as = chosen_key::admit(key, None, |_| true).ok().map(|()| key);
+        if listed_as.is_none() {
+            context::innermost(|scope| scope.notes.effects.raise(Effect::Unrepeatable));
+        }
+        let version = uuid.and_then(|uuid| uuid.get_version());
+        let is_random = matches!(version, Some(Version::Random | Version::SortRand));
+        Self { listed_as, is_accounted_for: !is_random, ..sending }
     }
 
     /// As [`classify`], for a client that follows no redirects and makes no retries of its own.
@@ -100,6 +144,7 @@ impl Sending {
     pub fn never_sent(self) {
         self.effect.into_iter().for_each(PendingEffect::lift);
         self.write.into_iter().for_each(PendingWrite::lift);
+        self.listed_as.into_iter().for_each(chosen_key::note_turned_away);
     }
 
     fn answered(
@@ -116,13 +161,16 @@ impl Sending {
         // The error may yet reach an attempt, from a task or a thread that it spawned.
         let is_unmarked = self.kind == Kind::Write && !self.keyed && self.effect.is_none();
         verdict.transient &= verdict.no_effect || !is_unmarked;
-        self.failed(verdict);
+        self.failed(&mut verdict);
         Err(StatusError { status, verdict })
     }
 
-    pub(super) fn failed(self, verdict: Verdict) {
+    pub(super) fn failed(self, verdict: &mut Verdict) {
         if verdict.no_effect {
             self.never_sent();
+            // The caller gets only the last error, and will take its word for the whole call.
+            verdict.no_effect =
+                context::innermost(|scope| scope.notes.effects.are_in_doubt()) != Some(true);
         }
         if verdict.already_retried && verdict.transient {
             // A handler with no attribute in between passes the mark on as well.

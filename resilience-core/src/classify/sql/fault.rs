@@ -1,7 +1,9 @@
 //! What a server's error means for the work in hand, whichever driver reports it.
 
 use crate::classify::transient::{Outcome, Verdict};
+use crate::context::effects::Effect;
 use crate::context::pending::PendingEffect;
+use crate::context::waits;
 
 /// The labels are for logs and events.
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +70,8 @@ pub(super) async fn commit<E>(
     commit: impl Future<Output = Result<(), E>>,
     answer: fn(&E) -> Option<Fault>,
 ) -> Result<(), E> {
-    let effect = PendingEffect::open();
-    let result = commit.await;
+    let effect = PendingEffect::open(Effect::Write);
+    let result = waits::accounted(commit).await;
     if result.as_ref().err().and_then(answer).is_some_and(Fault::refuses_commit) {
         effect.into_iter().for_each(PendingEffect::lift);
     }

@@ -90,8 +90,8 @@ impl<F: Attempts, C, M, H> Run<F, C, M, H> {
         Run { call, attempt, classify, convert: Given(convert), hooks }
     }
 
-    /// `false` repeats only failures known to have had no effect; `true` repeats even after
-    /// a marked effect.
+    /// `false` repeats only failures known to have had no effect; `true` says that the closure
+    /// is safe to run twice, whatever it waits for.
     pub fn idempotent(mut self, idempotent: bool) -> Self {
         self.call.plan.0.options.settings.safety.idempotent = Some(idempotent);
         self

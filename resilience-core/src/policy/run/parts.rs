@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::classify::erased::classify_any;
 use crate::classify::transient::{Transient, Verdict, type_label};
-use crate::engine::judgement::Schedule;
+use crate::engine::judgement::ByNumber;
 use crate::outcome::error::Error;
 use crate::outcome::hooks::Retry;
 
@@ -53,6 +53,9 @@ impl<F: FnMut() -> Result<T, E>, T, E> Attempts for Blocking<F> {
 )]
 pub trait Classify<E> {
     fn classify(&mut self, error: &E) -> Verdict;
+
+    /// Nothing says that `E` is `Display`, so only some errors can give their text.
+    fn text(&self, error: &E) -> Option<String>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -60,12 +63,20 @@ impl<E: Transient> Classify<E> for ByTrait {
     fn classify(&mut self, error: &E) -> Verdict {
         Verdict::of(error)
     }
+
+    fn text(&self, error: &E) -> Option<String> {
+        error.__text()
+    }
 }
 
 impl<E: 'static, P: FnMut(&E) -> bool> Classify<E> for Predicate<P> {
     fn classify(&mut self, error: &E) -> Verdict {
         let hints = classify_any(error).unwrap_or_else(|| Verdict::permanent(type_label::<E>()));
         hints.overruled((self.0)(error))
+    }
+
+    fn text(&self, _: &E) -> Option<String> {
+        None
     }
 }
 
@@ -121,7 +132,7 @@ impl<T, G: FnMut(&T) -> bool> Check<T> for Given<G> {
 }
 
 pub trait Delay {
-    fn schedule(&mut self) -> Schedule<'_> {
+    fn schedule(&mut self) -> ByNumber<'_> {
         None
     }
 }
@@ -129,7 +140,7 @@ pub trait Delay {
 impl Delay for Absent {}
 
 impl<G: FnMut(u32) -> Duration> Delay for Given<G> {
-    fn schedule(&mut self) -> Schedule<'_> {
+    fn schedule(&mut self) -> ByNumber<'_> {
         Some(&mut self.0)
     }
 }

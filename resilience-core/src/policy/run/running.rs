@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use super::Run;
 use super::parts::{Blocking, Check, Classify, Convert, Delay, Notify, Stop};
+use crate::context::waits;
 use crate::engine::judgement::{Failed, Next};
 
 /// A run that has started, and so has handed over its `stop_on`.
@@ -41,13 +42,15 @@ impl<F, C, M, N, K, D: Delay> Started<F, C, M, N, K, D> {
             }
             Err(failed) => failed,
         };
+        let mut delay = delay.schedule().map(|delay| move |retry, _: &E| delay(retry));
         let (error, next) = call.judge(
             failed,
             |error| classify.classify(error),
             |error| convert.convert(error),
-            delay.schedule(),
+            delay.as_mut().map(|delay| delay as _),
         );
         let Next::Retry(retry) = next else { return Some(Err(error)) };
+        call.keep_text(classify.text(&error));
         if let Some(notify) = notify.hook() {
             call.hook(|| notify(&error, &retry));
         }
@@ -137,8 +140,9 @@ where
             let Run { call, attempt, .. } = &mut *run;
             let make = |mut body: Pin<&mut Option<Fut>>| body.set(Some(attempt()));
             call.watch(cx, this.stop.as_mut());
-            let attempted =
-                ready!(call.poll_attempt(cx, this.body.as_mut(), make, |result| result));
+            let polled = call.poll_attempt(cx, this.body.as_mut(), make, |result| result);
+            waits::account(polled.is_pending());
+            let attempted = ready!(polled);
             call.watch(cx, this.stop.as_mut());
             if let Some(result) = run.conclude(attempted) {
                 break result;

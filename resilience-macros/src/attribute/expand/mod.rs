@@ -2,20 +2,22 @@
 //! lend `&mut self` or a borrowed argument to each attempt. A blocking function has the same loop,
 //! with a new closure for each attempt.
 
+mod awaits;
+mod hooks;
 mod keep;
 mod setup;
 mod statics;
+mod transactions;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::FnArg;
 use syn::spanned::Spanned;
-use syn::{Expr, FnArg, ReturnType};
 
 use self::keep::Keeping;
 use super::function::Function;
 use super::options::{Kind, Options};
 use crate::runtime::{generated, local};
-use crate::tokens::bare_expr;
 
 pub(super) fn function(mut function: Function, options: &Options) -> TokenStream {
     let hooks = options.settings.iter().filter(|setting| matches!(setting.kind, Kind::Hook(_)));
@@ -66,7 +68,7 @@ impl Expansion<'_> {
             Some(fallback) => quote! {
                 let (#error, #why) = loop {
                     #turn
-                    if let #glue::Next::GiveUp(#why) = #next {
+                    if let #glue::Some(#why) = #call.falls_back(#next) {
                         #stow
                         break (#error, #why);
                     }
@@ -100,6 +102,7 @@ impl Expansion<'_> {
         let (glue, output, result) =
             (self.options.runtime.glue(), &self.function.output, local("result"));
         let keep::Captures { dead, live } = captures;
+        let code = self.with_awaits_wrapped(code);
         let statements = quote! {
             #[allow(unreachable_code)]
             if false {
@@ -116,6 +119,13 @@ impl Expansion<'_> {
             return quote_spanned!(generated(span)=> || { #statements });
         }
         quote_spanned!(generated(span)=> async { #statements })
+    }
+
+    fn with_awaits_wrapped(&self, code: &TokenStream) -> TokenStream {
+        if self.options.blocking {
+            return code.clone();
+        }
+        awaits::wrapped(code.clone(), &self.options.runtime)
     }
 
     /// Runs one attempt. Execution goes on only after a failure, with the arguments restored.
@@ -149,7 +159,7 @@ impl Expansion<'_> {
                 #restore
             };
         };
-        let schedule = self.schedule();
+        let schedule = self.schedule_of_values();
         let again = (!self.options.single_attempt()).then(|| quote!(#stow continue;));
         quote! {
             let #attempted = #attempt;
@@ -162,108 +172,5 @@ impl Expansion<'_> {
                 #glue::Err(#failed) => #failed,
             };
         }
-    }
-
-    /// Calls a hook where it is needed, so that it borrows `self` and the arguments only there.
-    fn hook(&self, key: &str, caller: &str, arguments: TokenStream) -> Option<TokenStream> {
-        let hook = &self.options.get(key)?.expr;
-        let (glue, span) = (self.options.runtime.glue_at(hook.span()), generated(hook.span()));
-        let caller = proc_macro2::Ident::new(caller, span);
-        Some(quote_spanned!(span=> #glue::#caller(#arguments, #hook)))
-    }
-
-    fn schedule(&self) -> TokenStream {
-        let glue = self.options.runtime.glue();
-        let Some(hook) = self.options.get("delay").map(|setting| &setting.expr) else {
-            return quote!(#glue::None);
-        };
-        let at = self.options.runtime.glue_at(hook.span());
-        let typed = quote_spanned!(generated(hook.span())=> #at::schedule(#hook));
-        quote!(#glue::Some(&mut #typed))
-    }
-
-    fn classifier(&self) -> TokenStream {
-        let (glue, error) = (self.options.runtime.glue(), local("error"));
-        let Some(ask) = self.hook("retry_if", "ask", quote!(#error)) else {
-            let place = error_type_span(&self.function.output);
-            let glue = self.options.runtime.glue_at(place);
-            return quote_spanned!(generated(place)=> |error| #glue::Verdict::of(error));
-        };
-        let statics = statics::declared_in(&self.function.signature.generics);
-        quote! {
-            |#error| {
-                use #glue::{Hinted as _, Unhinted as _};
-                (&#glue::Probe::of(#error)).__hints(#error, &[#({
-                    use #glue::{IsOther as _, IsStatic as _};
-                    (&#glue::compare::<#statics, _>(#error)).__erase(#error)
-                }),*]).overruled(#ask)
-            }
-        }
-    }
-
-    fn converter(&self) -> TokenStream {
-        let (glue, error) = (self.options.runtime.glue(), local("error"));
-        if let Some(convert) = self.hook("into_error", "convert", quote!(#error)) {
-            return quote!(|#error| #convert);
-        }
-        let Some(place) = self.options.first_limit().map(|limit| limit.key.span()) else {
-            return quote!(#glue::no_limits);
-        };
-        let glue = self.options.runtime.glue_at(place);
-        quote_spanned!(generated(place)=> |error| #glue::from_limit(error))
-    }
-
-    fn retry(&self) -> Option<TokenStream> {
-        let (glue, stow) = (self.options.runtime.glue(), &self.keeping.stow);
-        let [call, error, next, retry] = ["call", "error", "next", "retry"].map(local);
-        let notify = self.hook("on_retry", "notify", quote!(&#error, &#retry));
-        let notify = notify.map(|notify| quote!(#call.hook(|| #notify);));
-        (!self.options.single_attempt())
-            .then(|| quote!(if let #glue::Next::Retry(#retry) = #next { #notify #stow continue; }))
-    }
-
-    /// An async closure is written out in place. As a value it would capture by shared
-    /// reference, and make the future need `Sync`.
-    fn fallback(&self) -> Option<TokenStream> {
-        let fallback = &self.options.get("fallback")?.expr;
-        let [call, error, why, result] = ["call", "error", "why", "result"].map(local);
-        let (bind, code) = match bare_expr(fallback) {
-            Expr::Closure(closure) if closure.asyncness.is_some() && closure.inputs.len() == 2 => {
-                let (first, second, body) = (&closure.inputs[0], &closure.inputs[1], &closure.body);
-                let code = match &closure.output {
-                    ReturnType::Default => body.to_token_stream(),
-                    ReturnType::Type(_, output) => {
-                        quote!({ let #result: #output = #body; #result })
-                    }
-                };
-                // The braces move the error in, even where the pattern is `_`.
-                (quote!(let #first = { #error }; let #second = #why;), code)
-            }
-            _ => {
-                let rescue = self.hook("fallback", "rescue", quote!(#error, #why));
-                let span = generated(fallback.span());
-                let wait = (!self.options.blocking).then(|| quote_spanned!(span=> .await));
-                (TokenStream::new(), quote!(#rescue #wait))
-            }
-        };
-        let mut captures = keep::Captures::of(&self.function.arguments, &code, |_| false);
-        captures.live.extend(bind);
-        let block = self.block(&code, &captures, fallback.span());
-        Some(if self.options.blocking {
-            quote!(#call.blocking_fallback(#block))
-        } else {
-            quote!(#call.fallback(#block).await)
-        })
-    }
-}
-
-/// The `E` of `Result<T, E>` where it is written out, or else the whole type.
-fn error_type_span(output: &syn::Type) -> Span {
-    let syn::Type::Path(path) = output else { return output.span() };
-    match path.path.segments.last().map(|last| &last.arguments) {
-        Some(syn::PathArguments::AngleBracketed(generics)) if generics.args.len() == 2 => {
-            generics.args[1].span()
-        }
-        _ => output.span(),
     }
 }

@@ -1,0 +1,100 @@
+//! What the macro puts around each `.await` of a body.
+
+use std::future::{Future, IntoFuture};
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+pub use crate::context::types::is_transaction;
+use crate::context::types::{is_err, nature};
+use crate::context::waits::{Nature, Operation};
+
+/// What is awaited. It has no bounds, so that a mistake gets the error that `.await` alone gives.
+#[derive(Debug)]
+pub struct Await<F>(pub F);
+
+/// The same, with what the macro has seen of it.
+#[derive(Debug)]
+pub struct AwaitAs<F>(pub Setting, pub F);
+
+/// What the code around an `.await` says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// Nothing.
+    Plain,
+    /// Safe to repeat, as a statement in the attempt's own transaction is.
+    Safe,
+    /// In an async block or a closure. Whatever polls that may have other futures to wait for.
+    Inner,
+}
+
+impl Setting {
+    /// For an `.await` that names variables which may be transactions.
+    #[inline]
+    pub fn safe_if(in_transaction: bool) -> Self {
+        if in_transaction { Self::Safe } else { Self::Plain }
+    }
+}
+
+impl<F: IntoFuture> IntoFuture for Await<F> {
+    type Output = F::Output;
+    type IntoFuture = Awaiting<F::IntoFuture>;
+
+    #[inline]
+    #[track_caller]
+    fn into_future(self) -> Self::IntoFuture {
+        AwaitAs(Setting::Plain, self.0).into_future()
+    }
+}
+
+impl<F: IntoFuture> IntoFuture for AwaitAs<F> {
+    type Output = F::Output;
+    type IntoFuture = Awaiting<F::IntoFuture>;
+
+    #[inline]
+    #[track_caller]
+    fn into_future(self) -> Self::IntoFuture {
+        let (future, at) = (self.1.into_future(), Location::caller());
+        Awaiting { future, at, setting: self.0, operation: Operation::default() }
+    }
+}
+
+/// A branch of `join!`, which may have to be a future already.
+#[track_caller]
+pub fn branch<F: IntoFuture>(awaited: F) -> F::IntoFuture {
+    awaited.into_future()
+}
+
+pin_project_lite::pin_project! {
+    /// Tells the attempt what its future waits for.
+    #[derive(Debug)]
+    pub struct Awaiting<F> {
+        #[pin]
+        future: F,
+        at: &'static Location<'static>,
+        setting: Setting,
+        operation: Operation,
+    }
+}
+
+impl<F: Future> Future for Awaiting<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let nature = match (*this.setting, nature::<F>()) {
+            // It must not account for the wait of a future beside it.
+            (Setting::Inner, Nature::Harmless) => return this.future.poll(cx),
+            (Setting::Safe, _) => Nature::Harmless,
+            (_, nature) => nature,
+        };
+        let outer = this.operation.before_poll();
+        let polled = this.future.poll(cx);
+        match &polled {
+            Poll::Pending => this.operation.waits(outer, nature, this.at),
+            Poll::Ready(output) => this.operation.ends(outer, nature, this.at, || is_err(output)),
+        }
+        polled
+    }
+}
