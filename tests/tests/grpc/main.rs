@@ -1,9 +1,9 @@
-//! gRPC against real servers on loopback, with a one-method service written out in place of
-//! generated code.
+//! gRPC against real servers on loopback.
 
 mod chain;
 mod codes;
 mod deadlines;
+mod echo;
 mod hints;
 mod server_layer;
 mod shedding;
@@ -27,133 +27,9 @@ use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 
-const PATH: &str = "/test.Echo/Say";
-const PUSHBACK: &str = "grpc-retry-pushback-ms";
+use self::echo::*;
 
-type Reply = Result<String, Status>;
-
-#[derive(Clone, Default)]
-struct Count(Arc<AtomicUsize>);
-
-impl Count {
-    fn add(&self) {
-        self.0.fetch_add(1, Ordering::SeqCst);
-    }
-
-    fn get(&self) -> usize {
-        self.0.load(Ordering::SeqCst)
-    }
-}
-
-/// A running server.
-struct Peer {
-    url: String,
-    calls: Count,
-}
-
-impl Peer {
-    async fn listen() -> (Self, TcpListener) {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        (Self { url, calls: Count::default() }, listener)
-    }
-
-    fn endpoint(&self) -> Endpoint {
-        Endpoint::from_shared(self.url.clone()).unwrap()
-    }
-
-    fn channel(&self) -> Channel {
-        self.endpoint().connect_lazy()
-    }
-}
-
-#[derive(Clone)]
-struct Echo(Arc<dyn Fn(Request<String>) -> BoxFuture<'static, Reply> + Send + Sync>);
-
-impl Echo {
-    fn new<F>(handler: impl Fn(Request<String>) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = Reply> + Send + 'static,
-    {
-        Self(Arc::new(move |request| handler(request).boxed()))
-    }
-
-    async fn serve(self) -> Peer {
-        self.serve_on(Server::builder(), None).await
-    }
-
-    async fn serve_layered(self) -> Peer {
-        self.serve_on(Server::builder(), Some(ServerLayer::new())).await
-    }
-
-    async fn serve_on(self, mut server: Server, layer: Option<ServerLayer>) -> Peer {
-        let (peer, listener) = Peer::listen().await;
-        let (calls, incoming) = (peer.calls.clone(), TcpIncoming::from(listener));
-        let counted = Self::new(move |request| {
-            calls.add();
-            self.0(request)
-        });
-        match layer {
-            Some(layer) => {
-                tokio::spawn(server.layer(layer).add_service(counted).serve_with_incoming(incoming))
-            }
-            None => tokio::spawn(server.add_service(counted).serve_with_incoming(incoming)),
-        };
-        peer
-    }
-}
-
-impl NamedService for Echo {
-    const NAME: &str = "test.Echo";
-}
-
-impl tower::Service<http::Request<Body>> for Echo {
-    type Response = http::Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        let handler = Arc::clone(&self.0);
-        let method = tower::service_fn(move |request| {
-            handler(request).map(|reply| reply.map(Response::new))
-        });
-        let mut server = tonic::server::Grpc::new(ProstCodec::<String, String>::default());
-        async move { Ok(server.unary(method, request).await) }.boxed()
-    }
-}
-
-async fn failing(status: Status) -> Peer {
-    Echo::new(move |_| std::future::ready(Err(status.clone()))).serve().await
-}
-
-fn hanging() -> Echo {
-    Echo::new(|_| std::future::pending())
-}
-
-fn with_pushback(mut status: Status, values: &[&str]) -> Status {
-    for value in values {
-        status.metadata_mut().append(PUSHBACK, value.as_bytes().try_into().unwrap());
-    }
-    status
-}
-
-/// What a generated client does.
-async fn send(channel: &Channel, request: Request<String>) -> Reply {
-    let mut client = tonic::client::Grpc::new(channel.clone());
-    client.ready().await.map_err(|error| Status::unknown(format!("not ready: {error}")))?;
-    let path = PathAndQuery::from_static(PATH);
-    Ok(client.unary(request, path, ProstCodec::default()).await?.into_inner())
-}
-
-async fn once(channel: &Channel) -> Reply {
-    send(channel, grpc::request("ping".to_owned())).await
-}
-
-#[resilient(retries = 3, budget = false)]
+#[resilient(retries = 3, budget = false, idempotent = true)]
 async fn retried(channel: &Channel) -> Reply {
     once(channel).await
 }

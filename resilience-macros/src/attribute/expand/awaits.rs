@@ -7,7 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Macro, PatIdent, Stmt, Token};
 
-use super::transactions::Transactions;
+use super::transactions::{Transactions, used_after_each};
 use crate::runtime::Runtime;
 use crate::tokens::{bare_expr, find_word, is_punct, refill};
 
@@ -20,7 +20,8 @@ pub(super) fn wrapped(code: TokenStream, runtime: &Runtime) -> TokenStream {
     match find_word(code.clone(), &has_work).map(|_| syn::parse2(code.clone())) {
         Some(Ok(mut code)) => {
             let transactions = Transactions::default();
-            Wrapper { runtime, transactions, is_inner: false }.visit_expr_mut(&mut code);
+            Wrapper { runtime, transactions, used_later: Vec::new(), is_inner: false }
+                .visit_expr_mut(&mut code);
             code.into_token_stream()
         }
         _ => code,
@@ -30,6 +31,8 @@ pub(super) fn wrapped(code: TokenStream, runtime: &Runtime) -> TokenStream {
 struct Wrapper<'a> {
     runtime: &'a Runtime,
     transactions: Transactions,
+    /// The variables that are used again after the statement being visited.
+    used_later: Vec<Ident>,
     /// In an async block or a closure.
     is_inner: bool,
 }
@@ -37,7 +40,7 @@ struct Wrapper<'a> {
 impl Wrapper<'_> {
     fn wrap(&mut self, awaited: &mut Expr) -> TokenStream {
         let glue = self.runtime.glue();
-        let flags = self.transactions.named_in(awaited);
+        let flags = self.transactions.named_in(awaited, &self.used_later);
         let setting = if self.is_inner {
             Some(quote!(#glue::Setting::Inner))
         } else if is_keyed_send(awaited) || is_carried_task(awaited) {
@@ -116,17 +119,26 @@ impl VisitMut for Wrapper<'_> {
             Expr::Async(_) | Expr::Closure(_) => {
                 self.inside(|inner| visit_mut::visit_expr_mut(inner, expr));
             }
+            Expr::Return(_) | Expr::Break(_) => {
+                let used_later = std::mem::take(&mut self.used_later);
+                visit_mut::visit_expr_mut(self, expr);
+                self.used_later = used_later;
+            }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
     }
 
     fn visit_block_mut(&mut self, block: &mut Block) {
         let outer = self.transactions.enter_block();
-        for (at, statement) in block.stmts.iter_mut().enumerate() {
+        let after_block = std::mem::take(&mut self.used_later);
+        let used_after = used_after_each(block, &after_block);
+        for (at, (statement, used_later)) in block.stmts.iter_mut().zip(used_after).enumerate() {
+            self.used_later = used_later;
             let candidate = Transactions::candidate(statement).filter(|_| !self.is_inner);
             self.visit_stmt_mut(statement);
             self.transactions.add(candidate, at);
         }
+        self.used_later = after_block;
         for (at, flag, name) in self.transactions.leave_block(outer) {
             let glue = self.runtime.glue();
             let statement = quote!(let #flag = #glue::is_transaction(&#name););

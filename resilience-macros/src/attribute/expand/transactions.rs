@@ -5,28 +5,10 @@
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Expr, Pat, Stmt, UnOp};
+use syn::{Block, Expr, ExprPath, Pat, PatIdent, Stmt, UnOp};
 
 use crate::runtime::local;
 use crate::tokens::{bare_expr, find_word};
-
-/// How the methods start that only borrow a transaction. Any other may take it, and commit.
-const BORROWING: [&str; 14] = [
-    "execute",
-    "query",
-    "fetch",
-    "prepare",
-    "batch_execute",
-    "simple_query",
-    "copy_",
-    "bind",
-    "savepoint",
-    "transaction",
-    "begin",
-    "rollback",
-    "as_",
-    "deref",
-];
 
 struct Variable {
     name: Ident,
@@ -84,11 +66,11 @@ impl Transactions {
     }
 
     /// The flags of the variables that `awaited` borrows, unless it commits.
-    pub(super) fn named_in(&mut self, awaited: &Expr) -> Vec<Ident> {
+    pub(super) fn named_in(&mut self, awaited: &Expr, used_later: &[Ident]) -> Vec<Ident> {
         if self.0.is_empty() {
             return Vec::new();
         }
-        let mut borrows = Borrows::default();
+        let mut borrows = Borrows { used_later, names: Vec::new(), commits: false };
         borrows.visit_expr(awaited);
         let named = self.0.iter_mut().enumerate().filter(|(_, variable)| {
             !variable.is_shadowed && !borrows.commits && borrows.names.contains(&&variable.name)
@@ -101,8 +83,8 @@ impl Transactions {
     }
 }
 
-#[derive(Default)]
 struct Borrows<'a> {
+    used_later: &'a [Ident],
     names: Vec<&'a Ident>,
     commits: bool,
 }
@@ -124,9 +106,13 @@ impl<'a> Visit<'a> for Borrows<'a> {
             // That is another operation.
             Expr::Await(_) => return,
             Expr::Reference(reference) => self.add(&reference.expr),
-            Expr::MethodCall(call) => {
-                let method = call.method.to_string();
-                if BORROWING.iter().any(|start| method.starts_with(start)) {
+            // A method that takes a transaction may commit it. One that is followed by another use cannot have.
+            Expr::MethodCall(call) if call.method != "commit" => {
+                let is_used_later =
+                    |path: &ExprPath| self.used_later.iter().any(|name| path.path.is_ident(name));
+                if call.method == "rollback"
+                    || matches!(bare_expr(&call.receiver), Expr::Path(path) if is_used_later(path))
+                {
                     self.add(&call.receiver);
                 }
             }
@@ -139,5 +125,50 @@ impl<'a> Visit<'a> for Borrows<'a> {
         let text = text.value();
         let mut words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
         self.commits |= words.any(|word| word.eq_ignore_ascii_case("commit"));
+    }
+}
+
+/// For each statement, the variables that are used again after it. `after` are those of the whole block.
+pub(super) fn used_after_each(block: &Block, after: &[Ident]) -> Vec<Vec<Ident>> {
+    let may_leave = matches!(
+        block.stmts.last(),
+        Some(
+            Stmt::Macro(_)
+                | Stmt::Expr(
+                    Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Macro(_),
+                    _
+                )
+        )
+    );
+    let mut each = vec![if may_leave { Vec::new() } else { after.to_vec() }];
+    for statement in block.stmts.iter().skip(1).rev() {
+        let mut names = Names { used: each.last().cloned().unwrap_or_default(), bound: Vec::new() };
+        names.visit_stmt(statement);
+        names.used.retain(|name| !names.bound.contains(&name));
+        each.push(names.used);
+    }
+    each.reverse();
+    each
+}
+
+struct Names<'a> {
+    used: Vec<Ident>,
+    bound: Vec<&'a Ident>,
+}
+
+impl<'a> Visit<'a> for Names<'a> {
+    fn visit_expr_path(&mut self, path: &'a ExprPath) {
+        self.used.extend(path.path.get_ident().filter(|name| !self.used.contains(name)).cloned());
+    }
+
+    fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
+        self.bound.push(&binding.ident);
+    }
+
+    fn visit_expr_assign(&mut self, assign: &'a syn::ExprAssign) {
+        if let Expr::Path(path) = bare_expr(&assign.left) {
+            self.bound.extend(path.path.get_ident());
+        }
+        visit::visit_expr_assign(self, assign);
     }
 }
