@@ -56,7 +56,7 @@ impl Payments {
     )]
     async fn charge(&self, order: &str) -> Result<String, Error> {
         let url = format!("{}/library/charges/{order}", self.urls[attempt::endpoint_index()]);
-        let reply = self.client.post(url).idempotency_key().send_checked().await?;
+        let reply = self.client.post(url).idempotency_key_for("charge").send_checked().await?;
         Ok(reply.text().await.map_err(http::Error::from)?)
     }
 

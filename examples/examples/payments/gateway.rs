@@ -73,7 +73,7 @@ impl Gateway {
         if !self.lock().ignore_keys {
             // This gateway has one tenant. A real one gives the account that it authenticated.
             let once = IdempotencyLayer::new(MemoryStore::new(), |_| Some("the shop".to_owned()));
-            app = app.layer(once.require_key(true));
+            app = app.layer(once);
         }
         let app = app.layer(from_fn_with_state(self.clone(), misbehave)).with_state(self.clone());
         tokio::spawn(axum::serve(listener, app).into_future());

@@ -16,12 +16,13 @@ mod timeline;
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use resilience_core::{BreakerConfig, Config, subscribe};
 
-use crate::client::Order;
+use crate::client::{Order, Receipt};
 use crate::gateway::{Fault, Gateway, Ledger};
 
 const BETWEEN_ORDERS: Duration = Duration::from_millis(350);
@@ -63,6 +64,14 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
         shop.place_orders(1).await;
     }
 
+    println!("\nA function with a plain client and no key gets a late reply");
+    gateway.fail_next_request(Fault::LateReply);
+    let order = shop.next_order();
+    shop.paid +=
+        u32::from(tell(&order, client::charge_plainly(&shop.http, &shop.url, &order)).await);
+    let charges = gateway.ledger().charges.iter().filter(|charged| charged.id == order.id).count();
+    timeline::line("gateway", format!("charges for order {}: {charges}", order.id));
+
     println!("\nThe gateway is down: every request gets a 503");
     gateway.set_down(true);
     shop.place_orders(9).await;
@@ -97,18 +106,22 @@ impl Shop {
         Order { shop: "teas", id: self.placed, cents: 1250 }
     }
 
-    /// Says whether it got a receipt.
     async fn pay(&self, order: &Order) -> bool {
-        let paying = async {
-            let result = client::charge(&self.http, &self.url, order).await;
-            timeline::order_line(match &result {
-                Ok(receipt) => format!("paid, charge #{}", receipt.charge_id),
-                Err(error) => format!("failed: {error}"),
-            });
-            result.is_ok()
-        };
-        timeline::ORDER.scope(order.id, paying).await
+        tell(order, client::charge(&self.http, &self.url, order)).await
     }
+}
+
+/// Prints how a charge ends, and says whether it got a receipt.
+async fn tell(order: &Order, charge: impl Future<Output = Result<Receipt, impl Display>>) -> bool {
+    let paying = async {
+        let result = charge.await;
+        timeline::order_line(match &result {
+            Ok(receipt) => format!("paid, charge #{}", receipt.charge_id),
+            Err(error) => format!("failed: {error}"),
+        });
+        result.is_ok()
+    };
+    timeline::ORDER.scope(order.id, paying).await
 }
 
 /// Trusts only the ledger: a client cannot see a charge whose reply it never got.

@@ -32,6 +32,7 @@ pub fn report(event: &Event) {
         Event::GiveUp { reason, attempts, label, .. } => {
             let why = match reason {
                 GiveUpReason::Permanent => "a retry would not help",
+                GiveUpReason::NotIdempotent => "a retry could charge twice",
                 GiveUpReason::RetriesExhausted => "no retries left",
                 GiveUpReason::BreakerOpen => "no retry while the breaker is open",
                 other => other.as_str(),
