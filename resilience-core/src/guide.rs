@@ -2,7 +2,7 @@
 //!
 //! | To | Read |
 //! | --- | --- |
-//! | Annotate a function | [The attribute](attribute), [Which functions it takes](functions), [Errors](errors), [Recipes](recipes) |
+//! | Annotate a function | [The attribute](attribute), [What is repeated](repeats), [Which functions it takes](functions), [Errors](errors), [Recipes](recipes) |
 //! | Call one annotated function from another | [Nested calls](nested_calls), [Across services](services) |
 //! | Fit it to existing code | [Replacing a retry loop](call_sites), [Stopping](stopping), [Blocking code](blocking) |
 //! | Cut a slow tail | [Hedging](hedging) |
@@ -45,6 +45,7 @@ pages! {
     rate_limits = "rate-limits.md",
     recipes = "recipes.md",
     redis = "redis.md",
+    repeats = "repeats.md",
     replicas = "replicas.md",
     services = "services.md",
     shared_state = "shared-state.md",

@@ -31,6 +31,7 @@ pages! {
     rate_limits = "docs/rate-limits.md",
     recipes = "docs/recipes.md",
     redis = "docs/redis.md",
+    repeats = "docs/repeats.md",
     replicas = "docs/replicas.md",
     services = "docs/services.md",
     shared_state = "docs/shared-state.md",
