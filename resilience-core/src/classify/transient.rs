@@ -22,7 +22,8 @@ pub(crate) use super::verdict::{Class, Outcome, Verdict};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say which of its values are worth a retry",
     label = "`{Self}` does not implement `Transient`",
-    note = "add `#[derive(Transient)]` to it, and `#[transient]` to the variants to retry",
+    note = "add `#[derive(Transient)]` to it; a variant with a `#[from]` or `#[source]` error needs no mark, since that error decides",
+    note = "write `#[transient(delegate)]` on any other variant that wraps an error, and `#[transient]` only on one that is always worth a retry",
     note = "for a type from another crate, give the option `retry_if = |error| ...` instead, or box the error and add `register_transient!(Type, |error| ...)`",
     note = "a resilience-core feature of the crate's name covers anyhow 1, eyre 0.6, redis 1, reqwest 0.13, sqlx 0.9, tokio-postgres 0.7 and tonic 0.14",
     note = "another version, such as reqwest 0.12, is another crate: upgrade it, or use `retry_if` or `register_transient!`"

@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::arguments::Probe;
 use crate::classify::transient::{Transient, text_of};
 use crate::classify::verdict::{Outcome, Verdict};
-use crate::outcome::error::Error;
 
 /// A variant's verdict, to which each key of its mark is applied by the method of that name.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +34,11 @@ impl Draft {
         Verdict::permanent(label).counting_as(Outcome::Ignore)
     }
 
+    /// A source that cannot be asked.
+    pub fn unrecognised() -> Verdict {
+        Verdict::UNRECOGNISED
+    }
+
     /// The key `when`.
     pub fn when(self, transient: bool) -> Self {
         Self(self.0.transient_if(transient))
@@ -55,31 +59,16 @@ impl Draft {
         Self(Verdict { over_quota: true, ..self.0 })
     }
 
+    /// The key `already_retried`.
+    pub fn already_retried(self) -> Self {
+        Self(Verdict { already_retried: true, ..self.0 })
+    }
+
     /// The key `breaker`.
     pub fn breaker(self, outcome: Outcome) -> Self {
         Self(self.0.counting_as(outcome))
     }
 }
-
-/// A field that is the library's error.
-pub trait LibraryField {
-    /// Its verdict.
-    fn __library(&self, field: &Error) -> Option<Verdict> {
-        Some(field.verdict())
-    }
-}
-
-impl LibraryField for Probe<Error> {}
-
-/// A field that is anything else.
-pub trait OtherField<T: ?Sized> {
-    /// Nothing.
-    fn __library(&self, _: &T) -> Option<Verdict> {
-        None
-    }
-}
-
-impl<T: ?Sized> OtherField<T> for &Probe<T> {}
 
 /// A derived type that has a message.
 pub trait Worded<E: ?Sized> {

@@ -2,11 +2,12 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::Expr;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
+use syn::{DeriveInput, Expr};
 
 use super::delegate::Delegate;
+use super::lifetimes::{goes_by_own_bounds, is_static};
 use super::marks::FLAGS;
 use super::model::{Case, Delegation};
 use crate::runtime::{Runtime, generated, local};
@@ -14,6 +15,7 @@ use crate::tokens::find_word;
 
 pub(super) struct Arm<'a> {
     pub(super) case: &'a Case<'a>,
+    pub(super) input: &'a DeriveInput,
     pub(super) runtime: &'a Runtime,
 }
 
@@ -70,28 +72,70 @@ impl Arm<'_> {
         let own = quote!(#glue::Draft::#own(#label));
         match self.case.delegation {
             Delegation::None => own,
-            Delegation::To(Delegate { position, ty, optional }) => {
-                let place = ty.span();
-                let (root, span, mut field) =
-                    (self.runtime.root_at(place), generated(place), Self::field(position));
-                field.set_span(span);
-                let theirs = quote_spanned!(span=> #root::Transient::verdict(#field));
-                if !optional {
-                    return theirs;
-                }
-                quote!(match #field {
-                    #glue::Some(#field) => #theirs,
-                    #glue::None => #glue::Draft::absent(#label),
-                })
+            Delegation::To(field) => self.if_present(field, &self.delegated(field)),
+            Delegation::Source { field, is_declared } => {
+                self.if_present(field, &self.source(field, is_declared, own))
             }
             Delegation::IfLibraryError(position) => {
                 let field = Self::field(position);
                 let vouch = self.case.marks.transient.map(|_| quote!(.map(#glue::Draft::vouched)));
                 quote!({
-                    use #glue::{LibraryField as _, OtherField as _};
-                    (&#glue::Probe::of(#field)).__library(#field) #vouch .unwrap_or(#own)
+                    use #glue::AskLibrary as _;
+                    (&&#glue::Field(#field)).__library() #vouch .unwrap_or(#own)
                 })
             }
         }
+    }
+
+    fn if_present(&self, delegate: Delegate<'_>, verdict: &TokenStream) -> TokenStream {
+        if !delegate.optional {
+            return verdict.clone();
+        }
+        let (glue, field) = (self.runtime.glue(), Self::field(delegate.position));
+        let label = self.case.name.unraw().to_string();
+        quote!(match #field {
+            #glue::Some(#field) => #verdict,
+            #glue::None => #glue::Draft::absent(#label),
+        })
+    }
+
+    /// A field that cannot be asked is a compile error, at its type.
+    fn delegated(&self, Delegate { position, ty, .. }: Delegate<'_>) -> TokenStream {
+        let (span, mut field) = (generated(ty.span()), Self::field(position));
+        field.set_span(span);
+        if is_static(ty, &self.input.generics) {
+            let asked = self.ask(&field);
+            return quote_spanned!(span=> #asked.required());
+        }
+        let root = self.runtime.root_at(ty.span());
+        quote_spanned!(span=> #root::Transient::verdict(#field))
+    }
+
+    /// A field that cannot be asked is unrecognised, unless it is plainly no error.
+    fn source(&self, source: Delegate<'_>, is_declared: bool, own: TokenStream) -> TokenStream {
+        let (glue, field, ty) = (self.runtime.glue(), Self::field(source.position), source.ty);
+        let is_parameter =
+            |word: &Ident| self.input.generics.type_params().any(|one| one.ident == *word);
+        let is_error = is_declared || find_word(ty.to_token_stream(), &is_parameter).is_some();
+        let otherwise = if is_error { quote!(#glue::Draft::unrecognised()) } else { own };
+        if is_static(ty, &self.input.generics) {
+            let asked = self.ask(&field);
+            quote!(#asked.or(#otherwise))
+        } else if goes_by_own_bounds(ty, self.input) {
+            quote!({
+                use #glue::AskTransient as _;
+                (&&#glue::Field(#field)).__transient().unwrap_or(#otherwise)
+            })
+        } else {
+            otherwise
+        }
+    }
+
+    fn ask(&self, field: &Ident) -> TokenStream {
+        let glue = self.runtime.glue();
+        quote_spanned!(field.span()=> ({
+            use #glue::AskField as _;
+            (&&&&#glue::Field(#field)).__ask()
+        }))
     }
 }

@@ -1,12 +1,13 @@
-//! Finds the field that `delegate` asks.
+//! Finds the field that a case leaves its verdict to.
 
 use proc_macro2::{Ident, TokenTree};
 use quote::ToTokens;
-use syn::{Field, Fields, GenericArgument, Member, Meta, PathArguments, Type};
+use syn::{Attribute, Field, Fields, GenericArgument, Member, Meta, PathArguments, Type};
 
 use crate::errors::fail;
 use crate::tokens::{bare_type, is_punct, is_word};
 
+#[derive(Clone, Copy)]
 pub(super) struct Delegate<'a> {
     pub(super) position: usize,
     /// The type that answers: the field's, or the one in its `Option`.
@@ -25,9 +26,7 @@ impl<'a> Delegate<'a> {
             Some(chosen) => fields.members().position(|member| member == *chosen),
             None => implied(fields),
         };
-        let Some((position, field)) =
-            fields.iter().enumerate().find(|(at, _)| Some(*at) == position)
-        else {
+        let Some(delegate) = position.and_then(|position| Self::at(position, fields)) else {
             let choices: Vec<_> = (fields.members())
                 .map(|member| format!("`delegate = {}`", member.to_token_stream()))
                 .collect();
@@ -40,9 +39,39 @@ impl<'a> Delegate<'a> {
                 None => fail(key, format!("which field should `delegate` ask? Write {choices}")),
             };
         };
-        let inner = in_option(&field.ty);
-        Ok(Self { position, ty: inner.unwrap_or(&field.ty), optional: inner.is_some() })
+        Ok(delegate)
     }
+
+    /// The error inside a case with these attributes, and whether an attribute says that it is
+    /// one. A field that is only named `source` may be anything.
+    pub(super) fn source(attributes: &[Attribute], fields: &'a Fields) -> Option<(Self, bool)> {
+        if fields.len() == 1 && attributes.iter().any(is_transparent) {
+            return Some((Self::at(0, fields)?, true));
+        }
+        let position = source(fields)?;
+        let field = fields.iter().nth(position)?;
+        let is_declared = match listed_as_source(field) {
+            Some(false) => return None,
+            listed => listed.is_some() || is_marked_as_source(field),
+        };
+        Some((Self::at(position, fields)?, is_declared))
+    }
+
+    fn at(position: usize, fields: &'a Fields) -> Option<Self> {
+        let ty = &fields.iter().nth(position)?.ty;
+        let inner = argument_of(ty, &["Option"]);
+        Some(Self { position, ty: inner.unwrap_or(ty), optional: inner.is_some() })
+    }
+}
+
+fn is_transparent(attribute: &Attribute) -> bool {
+    let Meta::List(list) = &attribute.meta else { return false };
+    (list.path.is_ident("error") || list.path.is_ident("snafu"))
+        && is_word(list.tokens.clone().into_iter().next().as_ref(), "transparent")
+}
+
+fn is_marked_as_source(field: &Field) -> bool {
+    field.attrs.iter().any(|a| a.path().is_ident("from") || a.path().is_ident("source"))
 }
 
 /// The only field, or else the source.
@@ -52,12 +81,9 @@ pub(super) fn implied(fields: &Fields) -> Option<usize> {
 
 /// The field that thiserror, snafu or derive_more takes for the error's source.
 fn source(fields: &Fields) -> Option<usize> {
-    let marked = |field: &Field| {
-        field.attrs.iter().any(|a| a.path().is_ident("from") || a.path().is_ident("source"))
-    };
     let named = |field: &Field| field.ident.as_ref().is_some_and(|name| name == "source");
     let find = |test: &dyn Fn(&Field) -> bool| fields.iter().position(test);
-    find(&marked)
+    find(&is_marked_as_source)
         .or_else(|| find(&|field| named(field) && listed_as_source(field) != Some(false)))
         .or_else(|| find(&|field| listed_as_source(field) == Some(true)))
         .or_else(|| find(&named))
@@ -79,9 +105,11 @@ fn listed_as_source(field: &Field) -> Option<bool> {
     })
 }
 
-fn in_option(ty: &Type) -> Option<&Type> {
+/// The `T` of a type such as `Option<T>`, if it has one of these names.
+pub(super) fn argument_of<'a>(ty: &'a Type, names: &[&str]) -> Option<&'a Type> {
     let Type::Path(path) = bare_type(ty) else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
+    let last =
+        path.path.segments.last().filter(|last| names.iter().any(|name| last.ident == name))?;
     let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
     match generics.args.first()? {
         GenericArgument::Type(inner) => Some(inner),

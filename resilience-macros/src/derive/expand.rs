@@ -27,7 +27,10 @@ pub(super) fn implementation(model: &Model<'_>) -> TokenStream {
     name.set_span(Span::call_site().located_at(name.span()));
     let bounded = bounded_generics(model);
     let (generics, arguments, bounds) = bounded.split_for_impl();
-    let arms = model.cases.iter().map(|case| Arm { case, runtime: &model.runtime }.tokens());
+    let arms = model
+        .cases
+        .iter()
+        .map(|case| Arm { case, input: model.input, runtime: &model.runtime }.tokens());
     let answers = [
         ("is_transient", quote!(bool)),
         ("retry_after", quote!(#glue::Option<#glue::Duration>)),

@@ -6,8 +6,9 @@
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::{GenericParam, Generics, Token, Type, TypeParamBound, WherePredicate};
+use syn::{DeriveInput, GenericParam, Generics, Token, Type, TypeParamBound, WherePredicate};
 
+use super::delegate::argument_of;
 use crate::tokens::{bare_type, find_word};
 
 /// Whether every parameter that `ty` names is declared `'static`. `Self` names them all.
@@ -24,6 +25,21 @@ pub(super) fn is_static(ty: &Type, generics: &Generics) -> bool {
         }
         GenericParam::Const(_) => true,
     })
+}
+
+/// Whether `ty` is `Transient`, if at all, by the bounds of the impl that is being written: it is
+/// a parameter, a parameter's associated type or the derived type, perhaps behind a pointer.
+pub(super) fn goes_by_own_bounds(ty: &Type, input: &DeriveInput) -> bool {
+    if let Some(inner) = argument_of(ty, &["Box", "Arc"]) {
+        return goes_by_own_bounds(inner, input);
+    }
+    let Type::Path(path) = bare_type(ty) else { return false };
+    let Some(first) = path.path.segments.first() else { return false };
+    let (_, own_arguments, _) = input.generics.split_for_impl();
+    let text = |tokens: &dyn ToTokens| tokens.to_token_stream().to_string().replace(' ', "");
+    input.generics.type_params().any(|parameter| parameter.ident == first.ident)
+        || path.path.is_ident("Self")
+        || first.ident == input.ident && text(&first.arguments) == text(&own_arguments)
 }
 
 fn is_static_by_clause(name: &Ident, generics: &Generics) -> bool {

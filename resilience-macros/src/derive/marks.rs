@@ -5,16 +5,22 @@ use quote::ToTokens;
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Expr, ExprLit, Lit, Member, Meta, Token};
 
-use crate::errors::{Errors, fail, unknown, unknown_with_rare};
+use crate::errors::{Errors, fail, unknown};
 use crate::runtime::Runtime;
 use crate::tokens::bare_expr;
 
-const KEYS: [&str; 7] =
-    ["delegate", "when", "retry_after", "no_effect", "over_quota", "breaker", "crate"];
+const KEYS: [&str; 8] = [
+    "delegate",
+    "when",
+    "retry_after",
+    "no_effect",
+    "over_quota",
+    "already_retried",
+    "breaker",
+    "crate",
+];
 /// The keys that take no value, and state a fact.
-pub(super) const FLAGS: [&str; 2] = ["no_effect", "over_quota"];
-/// Left out of the list in an error.
-const RARE: [&str; 1] = ["over_quota"];
+pub(super) const FLAGS: [&str; 3] = ["no_effect", "over_quota", "already_retried"];
 const OUTCOMES: [&str; 3] = ["success", "failure", "ignore"];
 
 /// What the attributes on a type or a variant say.
@@ -81,7 +87,7 @@ impl Marks {
     fn add_key(&mut self, meta: &ParseNestedMeta<'_>, transient: bool) -> syn::Result<()> {
         let name = meta.path.to_token_stream().to_string();
         let Some(key) = meta.path.get_ident().filter(|_| KEYS.contains(&&*name)) else {
-            return fail(&meta.path, unknown_with_rare("option", &name, &KEYS, &RARE));
+            return fail(&meta.path, unknown("option", &name, &KEYS));
         };
         if self.key(&name).is_some() || name == "crate" && self.runtime.is_some() {
             return fail(key, format!("`{key}` is given twice; keep one"));
@@ -97,13 +103,13 @@ impl Marks {
         let value: Option<Expr> =
             meta.input.peek(Token![=]).then(|| meta.value()?.parse()).transpose()?;
         match (&*name, value) {
-            ("delegate" | "no_effect" | "over_quota", None) => {}
+            (word, None) if word == "delegate" || FLAGS.contains(&word) => {}
             ("delegate", Some(value)) => {
                 let message = "`delegate` takes a field's name or position, such as `delegate = cause` or `delegate = 0`";
                 let member = syn::parse2(value.to_token_stream());
                 self.delegate = Some(member.or_else(|_| fail(value, message))?);
             }
-            ("no_effect" | "over_quota", Some(value)) => {
+            (word, Some(value)) if FLAGS.contains(&word) => {
                 return fail(value, format!("`{key}` takes no value; write just `{key}`"));
             }
             (_, None) => return fail(key, format!("`{key}` needs a value: write `{key} = ...`")),

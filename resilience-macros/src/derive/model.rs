@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use syn::{Data, DeriveInput, Fields};
+use syn::{Attribute, Data, DeriveInput, Fields};
 
 use super::delegate::{Delegate, implied};
 use super::marks::{Marks, is_mark};
@@ -11,7 +11,13 @@ use crate::runtime::Runtime;
 
 pub(super) enum Delegation<'a> {
     None,
+    /// The author wrote `delegate`.
     To(Delegate<'a>),
+    /// The case has no mark, and this field is its source, by an attribute or only by its name.
+    Source {
+        field: Delegate<'a>,
+        is_declared: bool,
+    },
     /// To the field at this position, if its type turns out to be the library's error.
     IfLibraryError(usize),
 }
@@ -38,16 +44,32 @@ impl<'a> Model<'a> {
         let runtime = marks.runtime.take().map(|(_, runtime)| runtime).unwrap_or_default();
         let cases = match &input.data {
             Data::Struct(data) => {
-                vec![Case::new(quote!(Self), &input.ident, &data.fields, marks, false, errors)]
+                vec![Case::new(
+                    quote!(Self),
+                    &input.ident,
+                    &input.attrs,
+                    &data.fields,
+                    marks,
+                    None,
+                    errors,
+                )]
             }
             Data::Enum(data) => {
                 if let Some(key) = marks.keys.first() {
                     errors.at(key, format!("`{key}` describes one variant; move it there"));
                 }
-                let default = marks.transient.unwrap_or(false);
+                let default = marks.transient;
                 let cases = data.variants.iter().map(|variant| {
                     let (name, marks) = (&variant.ident, Marks::parse(&variant.attrs, errors));
-                    Case::new(quote!(Self::#name), name, &variant.fields, marks, default, errors)
+                    Case::new(
+                        quote!(Self::#name),
+                        name,
+                        &variant.attrs,
+                        &variant.fields,
+                        marks,
+                        default,
+                        errors,
+                    )
                 });
                 cases.collect()
             }
@@ -64,9 +86,10 @@ impl<'a> Case<'a> {
     fn new(
         path: TokenStream,
         name: &'a Ident,
+        attributes: &[Attribute],
         fields: &'a Fields,
         marks: Marks,
-        default: bool,
+        default: Option<bool>,
         errors: &mut Errors,
     ) -> Self {
         if let Some((key, _)) = &marks.runtime {
@@ -75,15 +98,19 @@ impl<'a> Case<'a> {
         for attribute in fields.iter().flat_map(|field| &field.attrs).filter(is_mark) {
             errors.at(attribute, "this goes on a variant or on the type, not on a field");
         }
+        let mark = marks.transient.or(default);
         let delegation = match marks.key("delegate") {
             Some(key) => {
                 let delegate = Delegate::find(key, marks.delegate.as_ref(), fields);
                 errors.keep(delegate).map_or(Delegation::None, Delegation::To)
             }
             None if marks.transient == Some(false) => Delegation::None,
-            None => implied(fields).map_or(Delegation::None, Delegation::IfLibraryError),
+            None => match Delegate::source(attributes, fields).filter(|_| mark.is_none()) {
+                Some((field, is_declared)) => Delegation::Source { field, is_declared },
+                None => implied(fields).map_or(Delegation::None, Delegation::IfLibraryError),
+            },
         };
-        let transient = marks.transient.unwrap_or(default);
+        let transient = mark.unwrap_or(false);
         Self { path, name, fields, marks, transient, delegation }
     }
 }

@@ -24,6 +24,11 @@ pub enum Failure {
     Io(std::io::Error),
     /// Delegated by type.
     Limit(sturdy::Error),
+    /// Delegated by the field's name.
+    Parse {
+        /// Not a known error.
+        source: std::num::ParseIntError,
+    },
     /// Permanent.
     Other(String),
 }

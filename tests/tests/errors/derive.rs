@@ -192,3 +192,21 @@ fn an_optional_delegate_answers_if_it_is_there() {
         (true, None, false, Outcome::Failure, "Overruled")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_retries_by_itself_is_not_retried_again() {
+    #[derive(Transient)]
+    #[transient(already_retried)]
+    struct Exhausted;
+
+    #[resilience_core::resilient(retries = 3)]
+    async fn call(calls: &mut u32) -> Result<(), Exhausted> {
+        *calls += 1;
+        Err(Exhausted)
+    }
+
+    let (env, mut calls) = (resilience_core::test_util::isolate(), 0);
+    assert!(call(&mut calls).await.is_err_and(|error| error.is_transient()));
+    let gave_up = vec![resilience_core::GiveUpReason::NestedGaveUp];
+    assert_eq!((calls, resilience_tests::give_ups(&env)), (1, gave_up));
+}

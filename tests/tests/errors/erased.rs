@@ -38,6 +38,7 @@ fn a_known_error_inside_an_io_error_decides() {
 fn the_first_known_error_in_a_chain_decides() {
     #[derive(Debug, thiserror::Error, Transient)]
     #[error("final")]
+    #[permanent]
     struct Final(#[source] Fault);
 
     let deep: Boxed = Unknown(Unknown(Fault::Refused.into()).into()).into();

@@ -5,4 +5,5 @@ mod erased;
 mod generic;
 mod library;
 mod outages;
+mod sources;
 mod verdict;

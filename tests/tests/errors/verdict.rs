@@ -115,6 +115,11 @@ async fn only_the_authors_own_mark_vouches() {
     assert!(!is_vouched(reset()) && !is_vouched(Outer::Delegated(reset().into())));
     assert!(!is_vouched(Outer::Ours(timeout_error().await)));
     assert!(!is_vouched(anyhow::Error::new(Foreign)));
+
+    #[derive(Debug, thiserror::Error, Transient)]
+    #[error("unmarked")]
+    struct Unmarked(#[source] anyhow::Error);
+    assert!(is_vouched(Unmarked(Fault::Down.into())) && !is_vouched(Unmarked(reset().into())));
 }
 
 #[tokio::test(start_paused = true)]

@@ -39,6 +39,29 @@ fn a_rule_is_found_inside_any_container() {
 }
 
 #[test]
+fn a_derived_error_asks_the_rule_for_its_field() {
+    #[derive(Debug, thiserror::Error, Transient)]
+    #[error("outer")]
+    enum Outer {
+        Unmarked(#[from] Sdk),
+        Pointed(#[source] Box<Sdk>),
+        #[transient(delegate)]
+        Marked(Sdk),
+        #[transient(delegate)]
+        Shared(Option<std::sync::Arc<Sdk>>),
+    }
+    let busy = || Sdk(Fault::Busy(secs(7)));
+    for error in [
+        Outer::Unmarked(busy()),
+        Outer::Pointed(busy().into()),
+        Outer::Marked(busy()),
+        Outer::Shared(Some(busy().into())),
+    ] {
+        assert_eq!((error.is_transient(), error.retry_after()), (true, Some(secs(7))), "{error:?}");
+    }
+}
+
+#[test]
 fn a_bool_proves_neither_health_nor_lack_of_effect() {
     for (code, transient, outcome) in [(503, true, Outcome::Failure), (404, false, Outcome::Ignore)]
     {
