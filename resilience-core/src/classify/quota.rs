@@ -5,19 +5,27 @@ use http::HeaderMap;
 use super::headers::{values, whole_number};
 
 pub(super) const RETRY_AFTER: &str = "retry-after";
-pub(super) const RETRY_AFTER_MS: [&str; 2] = ["retry-after-ms", "x-ms-retry-after-ms"];
+pub(super) const RETRY_AFTER_MS: [&str; 3] =
+    ["retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after"];
 
-/// The header for what remains, and the one for when it is renewed.
-const PAIRS: [(&str, &str); 3] = [
-    ("x-ratelimit-remaining", "x-ratelimit-reset"),
-    ("x-rate-limit-remaining", "x-rate-limit-reset"),
-    ("ratelimit-remaining", "ratelimit-reset"),
-];
+/// For a header that says what remains of a quota, the one that says when it is renewed. APIs put
+/// their own name and the quota's around the same words: `x-ratelimit-remaining-tokens`, or
+/// `anthropic-ratelimit-tokens-remaining`.
+fn reset_header(headers: &HeaderMap, name: &str) -> Option<String> {
+    let is_quota = name.contains("ratelimit") || name.contains("rate-limit");
+    let (start, end) = name.split_once("remaining").filter(|_| is_quota)?;
+    // Discord sends both, and this one needs no clock.
+    let relative = format!("{start}reset-after{end}");
+    Some(if headers.contains_key(&relative) { relative } else { format!("{start}reset{end}") })
+}
 
 /// Each quota with nothing left, as the text that says when it is renewed, which may be empty.
 pub(super) fn used_up(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let pairs = PAIRS.into_iter().flat_map(|(remaining, reset)| {
-        values(headers, remaining).zip(values(headers, reset).chain(std::iter::repeat("")))
+    let names =
+        headers.keys().filter_map(|name| Some((name, reset_header(headers, name.as_str())?)));
+    let pairs = names.flat_map(|(remaining, reset)| {
+        let resets = values(headers, &reset).chain(std::iter::repeat(""));
+        values(headers, remaining.as_str()).zip(resets)
     });
     // The IETF's drafts have had `remaining=0, reset=30`, and later `"name";r=0;t=30`.
     let member = |name| parameter(values(headers, "ratelimit"), name);

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
 
+use crate::base::duration;
 use crate::classify::headers::{values, whole_number};
 use crate::classify::quota::{self, RETRY_AFTER, RETRY_AFTER_MS};
 
@@ -33,13 +34,22 @@ pub(super) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Durati
 
 /// The wait until every quota that is used up has been renewed.
 pub(super) fn quota_renewal(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
-    let now = servers_time(headers, now).duration_since(SystemTime::UNIX_EPOCH).ok()?;
-    let wait = |time: Duration| match time {
-        _ if time < TIMESTAMP => Some(time),
-        _ if time < TIMESTAMP * 1_000 => time.checked_sub(now),
-        in_millis => (in_millis / 1_000).checked_sub(now),
-    };
-    quota::used_up(headers).filter_map(seconds).filter_map(wait).max()
+    let now = servers_time(headers, now);
+    quota::used_up(headers).filter_map(|reset| until(reset, now)).max()
+}
+
+/// The wait for a number of seconds, a Unix time, a time in RFC 3339, or a length such as `6m0s`.
+fn until(reset: &str, now: SystemTime) -> Option<Duration> {
+    let since_1970 = now.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    match seconds(reset) {
+        Some(time) if time < TIMESTAMP => Some(time),
+        Some(time) if time < TIMESTAMP * 1_000 => time.checked_sub(since_1970),
+        Some(in_millis) => (in_millis / 1_000).checked_sub(since_1970),
+        None => match humantime::parse_rfc3339(reset) {
+            Ok(time) => time.duration_since(now).ok(),
+            Err(_) => duration::parse(reset),
+        },
+    }
 }
 
 fn seconds(text: &str) -> Option<Duration> {
@@ -124,6 +134,19 @@ mod tests {
                 ("x-ratelimit-reset", reset),
             ]);
             prop_assert!(quota_renewal(&headers, now()).unwrap() >= Duration::from_secs(seconds));
+        }
+
+        #[test]
+        fn a_garbled_time_never_shortens_a_renewal(
+            reset in "[0-9]{4}-[01][0-9]-[0-3][0-9]T[0-2][0-9]:[0-6][0-9]:[0-6][0-9][.+Z0-9:]{0,24}(Z|\\+00:00)|([0-9.]{0,20}[hmsnuy]{1,2}){1,3}",
+        ) {
+            let headers = map(&[
+                ("x-ratelimit-remaining-tokens", "0"),
+                ("x-ratelimit-reset-tokens", &reset),
+                ("x-ratelimit-remaining-requests", "0"),
+                ("x-ratelimit-reset-requests", "1m"),
+            ]);
+            prop_assert!(quota_renewal(&headers, now()).unwrap() >= Duration::from_secs(60));
         }
 
         #[test]

@@ -50,6 +50,8 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, keyed: bool) 
     let verdict = if status == StatusCode::FORBIDDEN && throttled() {
         Verdict {
             retry_after,
+            // A quota also reads zero on the last request that was served, which may have written.
+            no_effect: wait.is_some(),
             label: "http_403",
             ..of_status(StatusCode::TOO_MANY_REQUESTS, keyed)
         }
