@@ -27,6 +27,8 @@ pub(crate) fn of_io(error: &io::Error) -> Verdict {
         Verdict::transient("name_lookup").without_effect()
     } else if error.raw_os_error().is_some_and(|code| HOST_DOWN.contains(&code)) {
         of_io_kind(ErrorKind::HostUnreachable)
+    } else if error.raw_os_error().is_some_and(|code| SHORTAGES.contains(&code)) {
+        SHORTAGE
     } else {
         of_io_kind(error.kind())
     }
@@ -51,6 +53,9 @@ fn of_io_kind(kind: ErrorKind) -> Verdict {
         HostUnreachable | NetworkUnreachable | NetworkDown => Verdict::transient("unreachable"),
         Interrupted => Verdict::transient("interrupted"),
         UnexpectedEof => Verdict::transient("unexpected_eof"),
+        // The program did not start, or the file did not open for writing.
+        ExecutableFileBusy => Verdict { label: "file_busy", ..SHORTAGE.without_effect() },
+        ResourceBusy => SHORTAGE,
         // Answers that only a working file system gives.
         AlreadyExists | IsADirectory | NotADirectory | DirectoryNotEmpty => {
             Verdict::permanent("io")
@@ -61,6 +66,20 @@ fn of_io_kind(kind: ErrorKind) -> Verdict {
 }
 
 pub(crate) const TIMED_OUT: Verdict = Verdict::timeout("timed_out");
+
+/// Our own machine is short of something for now, which says nothing of the dependency.
+const SHORTAGE: Verdict = Verdict::transient("system_busy").counting_as(Outcome::Ignore);
+
+/// The system's codes for a lack of descriptors, buffers, memory or locks. std has a kind only for
+/// memory, and gives it also to an allocation that could never succeed.
+#[cfg(unix)]
+const SHORTAGES: &[i32] = &[libc::EMFILE, libc::ENFILE, libc::ENOBUFS, libc::ENOMEM, libc::ENOLCK];
+/// Too many open files, no memory (two codes), a file that another process shares or has locked,
+/// no system resources, and too many sockets or no buffers for them.
+#[cfg(windows)]
+const SHORTAGES: &[i32] = &[4, 8, 14, 32, 33, 1450, 10024, 10055];
+#[cfg(not(any(unix, windows)))]
+const SHORTAGES: &[i32] = &[];
 
 /// The system's codes for a host that is down, to which std gives no kind.
 const HOST_DOWN: &[i32] = &[

@@ -74,3 +74,29 @@ async fn the_timeouts_of_other_crates_are_transient() {
     assert_outage(&tower, "timed_out", false);
     assert_outage(&Boxed::from(tonic::TimeoutExpired(())), "timed_out", false);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_program_that_is_still_being_written_did_not_start() {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("program");
+    let _writer =
+        std::fs::File::options().write(true).create_new(true).mode(0o700).open(&path).unwrap();
+    let error = std::process::Command::new(&path).status().unwrap_err();
+    assert_eq!(error.kind(), ExecutableFileBusy);
+    assert!(error.is_transient() && error.had_no_effect());
+}
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[test]
+fn a_shortage_on_this_machine_passes_and_is_not_the_dependencys_fault() {
+    // ENOMEM, EBUSY, ENFILE, EMFILE, ENOLCK and ENOBUFS.
+    for error in [12, 16, 23, 24, 37, 105].map(io::Error::from_raw_os_error) {
+        let answers = (error.is_transient(), error.had_no_effect(), error.breaker_outcome());
+        assert_eq!(answers, (true, false, Outcome::Ignore), "{error}");
+    }
+    let too_large = Vec::<u8>::new().try_reserve(usize::MAX).unwrap_err();
+    assert!(!io::Error::from(too_large).is_transient());
+}
