@@ -4,7 +4,9 @@ mod deadpool;
 mod mariadb;
 mod outages;
 mod pool;
+mod poolers;
 mod postgres;
+mod routines;
 mod scenario;
 mod sqlite;
 mod tokio_postgres;
@@ -36,6 +38,11 @@ const fn conflict(label: &'static str) -> Class {
 
 const fn unavailable(label: &'static str) -> Class {
     Class { breaker: Outcome::Failure, ..conflict(label) }
+}
+
+/// The same, from inside a routine, which may have committed before it failed.
+const fn in_routine(class: Class) -> Class {
+    Class { no_effect: false, ..class }
 }
 
 fn class(error: &impl Transient) -> Class {

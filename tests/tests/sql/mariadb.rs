@@ -123,6 +123,8 @@ async fn each_number_has_its_class() {
             &[4031],
         ),
         (conflict("locked"), "HY000", "", &[3572]),
+        (conflict("serialization_failure"), "40000", "", &[3101]),
+        (conflict("stale_statement"), "HY000", "", &[1243, 1412, 1615]),
         (unavailable("too_many_connections"), "42000", "", &[1135, 1203]),
         (unavailable("starting_up"), "08S01", "WSREP has not yet prepared node", &[1047]),
         (impaired("read_only"), "HY000", "", &[1836]),

@@ -81,29 +81,6 @@ async fn what_pgbouncer_itself_rejects_is_permanent_and_no_sign_of_health() {
     assert_eq!(waits(&env), []);
 }
 
-/// Other releases and settings of PgBouncer say these, so PostgreSQL is asked to.
-#[tokio::test]
-#[ignore = "needs PostgreSQL: run .ci/databases"]
-async fn pgbouncers_messages_have_their_classes() {
-    let cached = |error| format!("server login has been failing, cached error: {error}");
-    let mut db = PgConnection::connect(&url("TEST_POSTGRES_URL")).await.unwrap();
-    for (message, expected) in [
-        (&*cached("connect failed"), unavailable("pooler")),
-        (&*cached("password authentication failed"), UNPLACED),
-        ("pgbouncer cannot connect to server", unavailable("pooler")),
-        ("client_login_timeout (server down)", unavailable("pooler")),
-        ("database \"shop\" is disabled", unavailable("pooler")),
-        ("no more connections allowed (max_client_conn)", unavailable("too_many_connections")),
-        ("sorry, too many clients already", unavailable("too_many_connections")),
-        ("server conn crashed?", crate::LOST),
-        ("idle transaction timeout", crate::LOST),
-        ("query timeout", crate::impaired("cancelled")),
-    ] {
-        let raise = format!("DO $$ BEGIN RAISE '{message}' USING ERRCODE = '08P01'; END $$");
-        assert_coded(&db.run(raise).await.unwrap_err(), "08P01", expected);
-    }
-}
-
 #[cfg(unix)]
 #[tokio::test]
 async fn a_missing_unix_socket_is_an_outage() {

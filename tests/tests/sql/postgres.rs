@@ -241,3 +241,25 @@ async fn only_a_known_refusal_lets_a_commit_be_repeated() {
         assert_eq!(commits, expected, "{code}");
     }
 }
+
+/// Outside a transaction, sqlx prepares the statement again by itself.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_plan_that_a_migration_made_stale_reruns_the_transaction() {
+    #[resilient(idempotent = false,
+        on_retry = |error, _| assert_coded(error, "0A000", conflict("stale_statement")))]
+    async fn columns(pool: &sqlx::PgPool) -> sqlx::Result<usize> {
+        let mut tx = pool.begin().await?;
+        let row = sqlx::query("SELECT * FROM migrated").fetch_one(&mut *tx).await?;
+        sql::commit(tx).await?;
+        Ok(sqlx::Row::len(&row))
+    }
+
+    let (env, mut admin) = (test_util::isolate(), connect().await);
+    let pool =
+        sqlx::postgres::PgPoolOptions::new().max_connections(1).connect(&url()).await.unwrap();
+    admin.counters("migrated").await;
+    assert_eq!(columns(&pool).await.unwrap(), 2);
+    admin.run("ALTER TABLE migrated ADD note TEXT").await.unwrap();
+    assert_eq!((columns(&pool).await.unwrap(), waits(&env).len()), (3, 1));
+}

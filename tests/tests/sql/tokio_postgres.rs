@@ -4,7 +4,7 @@ use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::{Client, Config, Error, NoTls};
 
 use crate::scenario::lossy_proxy;
-use crate::{Class, LOST, REJECTED, UNPLACED, conflict, impaired, unavailable, url};
+use crate::{Class, LOST, REJECTED, UNPLACED, conflict, impaired, in_routine, unavailable, url};
 
 pub fn config(variable: &str) -> Config {
     url(variable).parse().unwrap()
@@ -46,7 +46,7 @@ async fn a_servers_errors_have_the_classes_that_they_have_under_sqlx() {
         ("ZZ999", UNPLACED),
     ] {
         let raise = format!("DO $$ BEGIN RAISE SQLSTATE '{code}'; END $$");
-        assert_eq!(class(db.batch_execute(&raise).await), expected);
+        assert_eq!(class(db.batch_execute(&raise).await), in_routine(expected));
     }
 }
 
@@ -172,4 +172,16 @@ async fn a_refused_commit_reruns_the_transaction() {
     write(&mut db).await.unwrap();
     assert_eq!(waits(&env).len(), 1);
     assert_eq!(db.execute("SELECT FROM rivals WHERE id = 1", &[]).await.unwrap(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run .ci/databases"]
+async fn a_stale_statement_had_no_effect() {
+    let db = connect().await;
+    db.batch_execute("CREATE TABLE widened (id INT)").await.unwrap();
+    let statement = db.prepare("SELECT * FROM widened").await.unwrap();
+    for change in ["ALTER TABLE widened ADD n INT", "DEALLOCATE ALL"] {
+        db.batch_execute(change).await.unwrap();
+        assert_eq!(class(db.query(&statement, &[]).await), conflict("stale_statement"));
+    }
 }

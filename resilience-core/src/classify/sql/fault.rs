@@ -8,7 +8,7 @@ use crate::context::waits;
 /// The labels are for logs and events.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fault {
-    /// It lost to another transaction, on a healthy server.
+    /// It lost to another transaction or to a change of the schema, on a healthy server.
     Conflict(&'static str),
     /// The server would not take it on.
     Unavailable(&'static str),

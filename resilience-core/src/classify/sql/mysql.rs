@@ -6,9 +6,12 @@ use super::fault::Fault;
 /// is searched only for words that its translations keep.
 pub(super) fn fault(number: u16, state: &str, message: &str) -> Fault {
     match number {
-        1020 => Fault::Conflict("serialization_failure"),
+        // 3101 is how Group Replication rolls back the later of two commits.
+        1020 | 3101 => Fault::Conflict("serialization_failure"),
         1213 => Fault::Conflict("deadlock"),
         1205 | 3572 => Fault::Conflict("locked"),
+        // A prepared statement that the server has dropped, or a table that has been altered.
+        1243 | 1412 | 1615 => Fault::Conflict("stale_statement"),
         1040 | 1135 | 1203 | 1226 => Fault::Unavailable("too_many_connections"),
         // A Galera node that is not part of its cluster. Otherwise this is "unknown command".
         1047 if message.contains("WSREP") => Fault::Unavailable("starting_up"),

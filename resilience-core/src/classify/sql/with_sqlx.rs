@@ -42,16 +42,25 @@ fn fault(error: &dyn DatabaseError) -> Fault {
     if let Some(mysql) = error.try_downcast_ref::<MySqlDatabaseError>() {
         mysql::fault(mysql.number(), &code, error.message())
     } else if code.len() == 5 {
-        postgres::fault(&code, error.message())
+        postgres::fault(&code, error.message(), &from_field(error, "routine"))
     } else {
         // SQLite's codes have at most four digits.
         code.parse().map_or(Fault::Unknown, sqlite::fault)
     }
 }
 
+/// The `Debug` text of a PostgreSQL error from this field on, or nothing if it has none. The field
+/// itself is only on the driver's own type, which a user of another database should not compile.
+fn from_field(error: &dyn DatabaseError, name: &str) -> String {
+    let text = format!("{error:?}");
+    text.split_once(&format!(", {name}: Some(\"")).map_or("", |(_, rest)| rest).to_owned()
+}
+
 fn classify(error: &sqlx::Error) -> Verdict {
     match error {
-        sqlx::Error::Database(error) => fault(&**error).verdict(),
+        sqlx::Error::Database(error) => {
+            postgres::in_context(fault(&**error).verdict(), &from_field(&**error, "where"))
+        }
         // A server that stops removes its Unix socket. Any missing file in the body looks the
         // same after a `?`, so this proves nothing about effects.
         sqlx::Error::Io(error) if error.kind() == NotFound && error.get_ref().is_none() => {

@@ -9,6 +9,7 @@ use std::error::Error as _;
 use std::io::{self, ErrorKind};
 
 use tokio_postgres::Error;
+use tokio_postgres::error::DbError;
 
 use super::fault::Fault;
 use super::postgres;
@@ -39,7 +40,8 @@ pub async fn commit(commit: impl Future<Output = Result<(), Error>>) -> Result<(
 }
 
 fn fault(error: &Error) -> Option<Fault> {
-    error.as_db_error().map(|error| postgres::fault(error.code().code(), error.message()))
+    let error = error.as_db_error()?;
+    Some(postgres::fault(error.code().code(), error.message(), error.routine().unwrap_or_default()))
 }
 
 const UNPLACED: Verdict = Verdict::permanent("sql").counting_as(Outcome::Ignore);
@@ -50,7 +52,8 @@ const ANSWERED: [&str; 3] =
 
 fn classify(error: &Error) -> Verdict {
     if let Some(fault) = fault(error) {
-        return fault.verdict();
+        let context = error.as_db_error().and_then(DbError::where_);
+        return postgres::in_context(fault.verdict(), context.unwrap_or_default());
     }
     if error.is_closed() {
         return Fault::Lost.verdict();
