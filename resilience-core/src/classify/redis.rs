@@ -27,6 +27,13 @@ const REFUSALS: [(&str, &str, &str); 9] = [
     ("CLUSTERDOWN", "Hash slot not served", "cluster_down"),
 ];
 
+/// The refusals that prove nothing, since their error may stand for more than one command.
+///
+/// A full server still runs writes that free memory, and a refusal inside one reply of a pipeline
+/// looks like that of a lone command. The cluster client splits a command between nodes, tries
+/// again after a lost reply, and reports only its last error.
+const PARTIAL: [&str; 3] = ["OOM", "TRYAGAIN", "CLUSTERDOWN"];
+
 /// How an `ERR` starts where a healthy server found fault with the command. Proxies use the same
 /// code for their outages.
 const MISTAKES: [&str; 9] = [
@@ -45,11 +52,29 @@ const MISTAKES: [&str; 9] = [
 const EXEC_FAILED: &str = "Invalid response when parsing multi response";
 
 fn of_reply(code: &str, detail: &str) -> Verdict {
+    match failed_in_script(detail).filter(|_| code == "ERR") {
+        Some((code, detail)) => Verdict { no_effect: false, ..of_code(code, detail) },
+        None => of_code(code, detail),
+    }
+}
+
+/// The code and words of a command that failed in a script. Before version 7, Redis puts them at
+/// the end of an `ERR`: `… (call to f_…): @user_script:1: @user_script: 1: -READONLY You can't …`.
+fn failed_in_script(detail: &str) -> Option<(&str, &str)> {
+    let (_, line_and_reply) =
+        detail.strip_prefix("Error running script")?.rsplit_once("@user_script:")?;
+    let (_, reply) = line_and_reply.split_once(": ")?;
+    reply.trim_start_matches('-').split_once(' ')
+}
+
+fn of_code(code: &str, detail: &str) -> Verdict {
     let mut refusals = REFUSALS.iter().filter(|refusal| refusal.0 == code).peekable();
     if let Some(&&(.., label)) = refusals.peek() {
         // The server appends the place where a script failed.
         let in_script = detail.contains(" script: ") || detail.contains("@user_");
-        let no_effect = !in_script && refusals.any(|(_, words, _)| detail.contains(words));
+        let no_effect = !in_script
+            && !PARTIAL.contains(&code)
+            && refusals.any(|(_, words, _)| detail.contains(words));
         return Verdict { no_effect, ..Verdict::transient(label) };
     }
     match code {

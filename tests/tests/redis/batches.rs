@@ -2,7 +2,7 @@
 
 use redis::aio::MultiplexedConnection;
 use redis::{Pipeline, RedisResult};
-use resilience_core::{Outcome, attempt, resilient, test_util};
+use resilience_core::{Outcome, resilient, test_util};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -102,21 +102,14 @@ async fn an_atomic_pipeline_that_is_refused_at_its_end_is_transient() {
 
 #[tokio::test]
 #[ignore = "needs Redis: run .ci/databases"]
-async fn a_mark_protects_a_pipeline_from_an_error_inside_a_scripts_reply() {
-    #[resilient(retries = 3, backoff = "none", idempotent = false)]
-    async fn send_marked(db: &mut MultiplexedConnection, batch: &Pipeline) -> RedisResult<()> {
-        attempt::mark_effect();
-        batch.exec_async(db).await
-    }
-
+async fn an_error_inside_a_scripts_reply_does_not_repeat_its_pipeline() {
     let _env = test_util::isolate();
     let (_server, mut db) = start("").await;
     run(&mut db, "RPUSH jobs 1 2 3 4 5").await;
     run(&mut db, "CONFIG SET maxmemory 1").await;
     let mut batch = redis::pipe();
     batch.lpop("jobs", None).cmd("EVAL").arg("return {redis.pcall('SET', 'n', 1)}").arg(0);
-    let error = send_marked(&mut db, &batch).await.unwrap_err();
-    // The manual warns of this claim: the error does not show that it came from a pipeline.
-    assert_eq!(class(error), crate::refused("out_of_memory"));
+    let error = send(&mut db, &batch).await.unwrap_err();
+    assert_eq!(class(error), unsure("out_of_memory"));
     assert_eq!(query(&mut db, "LLEN jobs").await, Ok(4));
 }

@@ -7,7 +7,7 @@ use resilience_tests::ms;
 use resilience_tests::redis_server::free_port;
 use tokio::time::sleep;
 
-use crate::{ANSWERED, UNPLACED, class, connect, fail, query, refused, run, start};
+use crate::{ANSWERED, UNPLACED, class, connect, fail, query, refused, run, start, unsure};
 
 #[tokio::test]
 #[ignore = "needs Redis: run .ci/databases"]
@@ -25,18 +25,18 @@ async fn a_server_that_is_loading_had_no_effect() {
 
 #[tokio::test]
 #[ignore = "needs Redis: run .ci/databases"]
-async fn each_refusal_of_a_write_had_no_effect() {
+async fn each_refusal_of_a_write_is_transient() {
     let (_server, mut db) = start("").await;
     let silent_primary = TcpListener::bind("127.0.0.1:0").unwrap();
     let demote = format!("REPLICAOF 127.0.0.1 {}", silent_primary.local_addr().unwrap().port());
-    for (cause, command, label) in [
-        ("CONFIG SET min-replicas-to-write 1", "INCR n", "no_replicas"),
-        ("CONFIG SET min-replicas-to-write 0 maxmemory 1", "INCR n", "out_of_memory"),
-        (&demote, "DEL n", "read_only"),
-        ("CONFIG SET maxmemory 0 replica-serve-stale-data no", "GET n", "master_down"),
+    for (cause, command, expected) in [
+        ("CONFIG SET min-replicas-to-write 1", "INCR n", refused("no_replicas")),
+        ("CONFIG SET min-replicas-to-write 0 maxmemory 1", "INCR n", unsure("out_of_memory")),
+        (&demote, "DEL n", refused("read_only")),
+        ("CONFIG SET maxmemory 0 replica-serve-stale-data no", "GET n", refused("master_down")),
     ] {
         run(&mut db, cause).await;
-        assert_eq!(fail(&mut db, command).await, refused(label));
+        assert_eq!(fail(&mut db, command).await, expected);
     }
 }
 
@@ -55,12 +55,12 @@ async fn a_server_that_is_busy_with_a_script_had_no_effect() {
 
 #[tokio::test]
 #[ignore = "needs Redis: run .ci/databases"]
-async fn a_cluster_that_is_down_or_moving_a_slot_had_no_effect() {
+async fn a_cluster_that_is_down_or_moving_a_slot_proves_nothing() {
     let node = |bus| format!("--cluster-enabled yes --cluster-port {bus}");
     let (_owner, mut owner) = start(&node(free_port())).await;
     let bus = free_port();
     let (server, mut db) = start(&node(bus)).await;
-    assert_eq!(fail(&mut db, "INCR n").await, refused("cluster_down"));
+    assert_eq!(fail(&mut db, "INCR n").await, unsure("cluster_down"));
 
     run(&mut owner, "CLUSTER ADDSLOTSRANGE 0 16383").await;
     run(&mut owner, &format!("CLUSTER MEET 127.0.0.1 {} {bus}", server.port())).await;
@@ -74,7 +74,7 @@ async fn a_cluster_that_is_down_or_moving_a_slot_had_no_effect() {
     let slot: u16 = query(&mut db, "CLUSTER KEYSLOT n").await.unwrap();
     run(&mut db, &format!("CLUSTER SETSLOT {slot} IMPORTING {id}")).await;
     run(&mut db, "ASKING").await;
-    assert_eq!(fail(&mut db, "MSET {n}a 1 {n}b 2").await, refused("try_again"));
+    assert_eq!(fail(&mut db, "MSET {n}a 1 {n}b 2").await, unsure("try_again"));
 }
 
 #[tokio::test]
@@ -110,5 +110,22 @@ async fn a_failover_ends_a_blocking_command() {
     let silent_primary = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = silent_primary.local_addr().unwrap().port();
     run(&mut admin, &format!("REPLICAOF 127.0.0.1 {port}")).await;
-    assert_eq!(blocked.await.unwrap(), crate::unsure("unblocked"));
+    assert_eq!(blocked.await.unwrap(), unsure("unblocked"));
+}
+
+#[test]
+fn a_command_that_failed_in_a_script_of_redis_6_goes_by_its_own_code() {
+    let failed = "Error running script (call to f_a471): @user_script:1:";
+    let read_only = "@user_script: 1: -READONLY You can't write against a read only replica.";
+    for (reply, expected) in [
+        (format!("{failed} {read_only}"), unsure("read_only")),
+        (format!("{failed} @user_script: 1: -OOM command not allowed"), unsure("out_of_memory")),
+        (format!("{failed} WRONGTYPE Operation against a key"), ANSWERED),
+        (format!("{failed} ERR value is not an integer or out of range"), ANSWERED),
+        (format!("{failed} user_script:1: READONLY is no variable"), UNPLACED),
+        (failed.to_owned(), UNPLACED),
+    ] {
+        let value = redis::parse_redis_value(format!("-ERR {reply}\r\n").as_bytes()).unwrap();
+        assert_eq!(class(value.extract_error().unwrap_err()), expected, "{reply}");
+    }
 }
