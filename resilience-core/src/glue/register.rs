@@ -7,7 +7,7 @@ pub use crate::classify::registered::{Rule, RuleFor};
 use crate::classify::transient::{Transient, Verdict};
 
 /// Classifies an error type once, for wherever it turns up inside a box, an `anyhow::Error`, an
-/// `eyre::Report` or an `io::Error`. It needs the default feature `discovery`.
+/// `eyre::Report`, an `io::Error` or a derived error. It needs the default feature `discovery`.
 ///
 /// ```
 /// use resilience_core::{Transient, register_transient};
