@@ -32,7 +32,7 @@ impl Advice {
             Self::Unrecognised => {
                 "an error of no known type was not retried; derive `Transient` on it and on any \
                  `#[error(transparent)]` type around it, use `register_transient!`, turn on the \
-                 feature for its crate, or give `retry_if`"
+                 feature for its crate, mark the variant that holds it, or give `retry_if`"
             }
         }
     }
