@@ -6,7 +6,7 @@
 //! | Call one annotated function from another | [Nested calls](nested_calls), [Across services](services) |
 //! | Fit it to existing code | [Replacing a retry loop](call_sites), [Stopping](stopping), [Blocking code](blocking) |
 //! | Cut a slow tail | [Hedging](hedging) |
-//! | Talk to a server | [HTTP](http), [Other HTTP clients](other_clients), [gRPC](grpc), [SQL](sql), [Redis](redis) |
+//! | Talk to a server | [HTTP](http), [Other HTTP clients](other_clients), [Other crates' errors](other_crates), [gRPC](grpc), [SQL](sql), [Redis](redis) |
 //! | Protect what you call | [Breakers, budgets and bulkheads](shared_state), [The adaptive breaker](adaptive), [Rate limits](rate_limits), [Replicas](replicas) |
 //! | Protect a server | [Shedding load](shedding), [Idempotency](idempotency) |
 //! | Run it | [Configuration](configuration), [Fleets](fleet), [Observability](observability), [Production checklist](production) |
@@ -39,6 +39,7 @@ pages! {
     nested_calls = "nested-calls.md",
     observability = "observability.md",
     other_clients = "other-clients.md",
+    other_crates = "other-crates.md",
     performance = "performance.md",
     comparison = "comparison.md",
     production = "production.md",
