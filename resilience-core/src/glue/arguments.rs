@@ -106,10 +106,10 @@ pub struct NotClone;
 
 /// What an argument declared `mut` has to be.
 #[diagnostic::on_unimplemented(
-    message = "a `mut` argument is reset for each attempt, and this one is not `Clone`; take `&mut` instead",
-    label = "write `name: &mut Type` in place of `mut name: Type`",
-    note = "changes through `&mut` carry over to the next attempt, as a closure such as `op: &mut impl FnMut() -> F` needs",
-    note = "if the type is `&mut` already, remove the `mut` before the name",
+    message = "a `mut` argument is reset for each attempt, and this one is not `Clone`",
+    label = "a retry would find it as the failed attempt left it",
+    note = "open or make a reader, writer, iterator or stream inside the body; for one attempt, write `retries = 0`",
+    note = "if changes to it are meant to carry over, as to a counter or a client, write `name: &mut Type` with no `mut` before the name",
     note = "for a `let mut` before an async block, move that statement into the block"
 )]
 pub trait Restorable {}

@@ -15,6 +15,7 @@ mod hooks;
 mod listing;
 mod register;
 mod stopping;
+mod used_up;
 
 pub use std::any::type_name;
 pub use std::option::Option::{self, None, Some};
@@ -38,6 +39,7 @@ pub use self::hedging::*;
 pub use self::hooks::*;
 pub use self::register::*;
 pub use self::stopping::*;
+pub use self::used_up::{Fine, not_a_sender, not_a_stream, not_drained};
 pub use crate::__list_annotation as list_annotation;
 pub use crate::__list_error as list_error;
 pub use crate::__list_registered as list_registered;

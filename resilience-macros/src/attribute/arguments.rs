@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Expr, FnArg, Local, Pat, PatIdent, Receiver, ReceiverKind, Signature, Type};
 
-use crate::tokens::{bare_expr, bare_type};
+use crate::tokens::{bare_expr, bare_type, find_word};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Holding {
@@ -20,6 +20,10 @@ pub(super) struct Argument {
     pub(super) name: Ident,
     pub(super) holding: Holding,
     pub(super) declared_mut: bool,
+    /// It is `self`, under whatever name.
+    pub(super) is_receiver: bool,
+    /// As written, if the variable is the whole of it.
+    pub(super) ty: Option<Type>,
     /// Its type may have a lifetime, which the body could shorten by assigning to it.
     pub(super) may_borrow: bool,
     pub(super) cfgs: Vec<Attribute>,
@@ -31,6 +35,18 @@ impl Argument {
     /// The keyword, which unlike a variable cannot be bound again.
     pub(super) fn is_self(&self) -> bool {
         self.name == "self"
+    }
+
+    /// `Sender` for `mpsc::Sender<T>`. Empty unless the type is written as a path.
+    pub(super) fn type_name(&self) -> String {
+        let Some(Type::Path(path)) = self.ty.as_ref().map(bare_type) else { return String::new() };
+        path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+    }
+
+    /// Whether its type mentions the receiving end of a channel.
+    pub(super) fn has_channel(&self) -> bool {
+        let is_end = |word: &Ident| word == "Receiver" || word == "UnboundedReceiver";
+        find_word(self.ty.to_token_stream(), &is_end).is_some()
     }
 }
 
@@ -53,8 +69,16 @@ pub(super) fn collect(
                     _ => (Ident::new("self", receiver.self_token.span), receiver.mutability),
                 };
                 let declared_mut = mutability.is_some() && holding != Holding::Unique;
-                let (may_borrow, cfgs, excused) = (false, Vec::new(), Vec::new());
-                arguments.push(Argument { name, holding, declared_mut, may_borrow, cfgs, excused });
+                arguments.push(Argument {
+                    name,
+                    holding,
+                    declared_mut,
+                    is_receiver: true,
+                    ty: None,
+                    may_borrow: false,
+                    cfgs: Vec::new(),
+                    excused: Vec::new(),
+                });
             }
             FnArg::Typed(typed) => {
                 let rebound = !matches!(*typed.ty, Type::Reference(_));
@@ -64,6 +88,7 @@ pub(super) fn collect(
                 arguments.extend(bound_by(
                     pattern,
                     holding_of(&typed.ty),
+                    Some(&typed.ty),
                     may_borrow,
                     &typed.attrs,
                 ));
@@ -83,7 +108,8 @@ pub(super) fn add_local(arguments: &mut Vec<Argument>, local: &Local) {
         (pattern, Some(Expr::Reference(_))) => (pattern, Holding::Shared),
         (pattern, _) => (pattern, Holding::Owned),
     };
-    for variable in bound_by(pattern, holding, true, &local.attrs) {
+    let ty = if let Pat::Type(typed) = &local.pat { Some(&*typed.ty) } else { None };
+    for variable in bound_by(pattern, holding, ty, true, &local.attrs) {
         arguments.retain(|earlier| earlier.name != variable.name || !variable.cfgs.is_empty());
         for shadowed in arguments.iter_mut().filter(|earlier| earlier.name == variable.name) {
             shadowed.cfgs.push(unless(&variable.cfgs));
@@ -102,16 +128,15 @@ fn unless(cfgs: &[Attribute]) -> Attribute {
 fn bound_by(
     pattern: &Pat,
     whole: Holding,
+    ty: Option<&Type>,
     may_borrow: bool,
     attributes: &[Attribute],
 ) -> Vec<Argument> {
-    let mut bindings = Bindings(Vec::new());
-    bindings.visit_pat(pattern);
     let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     let excused = (attributes.iter().filter_map(|attribute| attribute.meta.require_list().ok()))
         .filter(|list| list.path.is_ident("allow") || list.path.is_ident("expect"))
         .map(|list| list.tokens.clone());
-    let variables = bindings.0.into_iter().map(|binding| Argument {
+    let variables = bindings(pattern).into_iter().map(|binding| Argument {
         name: binding.ident.clone(),
         holding: match (binding.by_ref, binding.mutability, pattern) {
             (Some(_), Some(_), _) => Holding::Unique,
@@ -120,6 +145,8 @@ fn bound_by(
             (None, _, _) => Holding::Owned,
         },
         declared_mut: binding.mutability.is_some() && binding.by_ref.is_none(),
+        is_receiver: false,
+        ty: ty.filter(|_| matches!(pattern, Pat::Ident(_))).cloned(),
         may_borrow,
         cfgs: cfgs.clone().cloned().collect(),
         excused: excused.clone().collect(),
@@ -142,6 +169,12 @@ fn holding_of_receiver(receiver: &Receiver) -> Holding {
         ReceiverKind::Typed(_, ty) => holding_of(ty),
         _ => Holding::Owned,
     }
+}
+
+pub(super) fn bindings(pattern: &Pat) -> Vec<&PatIdent> {
+    let mut bindings = Bindings(Vec::new());
+    bindings.visit_pat(pattern);
+    bindings.0
 }
 
 struct Bindings<'a>(Vec<&'a PatIdent>);

@@ -3,6 +3,7 @@
 use quote::ToTokens;
 
 use super::arguments::Holding;
+use super::closure::is_stateful;
 use super::function::Function;
 use super::options::{Options, Value};
 use super::usage::{Usage, usage};
@@ -13,8 +14,9 @@ pub(super) fn check(function: &Function, options: &Options, errors: &mut Errors)
     let Some(key) = options.get("hedge_after").map(|setting| &setting.key) else { return };
     let body = function.body.to_token_stream();
     let unshareable = function.arguments.iter().find(|argument| {
-        let is_exclusive =
-            argument.holding == Holding::Unique || argument.is_self() && argument.declared_mut;
+        let is_exclusive = argument.holding == Holding::Unique
+            || argument.is_self() && argument.declared_mut
+            || is_stateful(argument, function);
         is_exclusive && usage(&body, &argument.name) != Usage::Unused
     });
     if options.blocking {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod blocking;
+mod closure;
 mod duration;
 mod expand;
 mod function;
@@ -12,6 +13,7 @@ mod receiver;
 mod returned;
 mod usage;
 mod validate;
+mod wear;
 mod wrappers;
 
 use proc_macro2::TokenStream;

@@ -39,6 +39,8 @@ pub(super) enum Kind {
     Word,
     /// A closure of this shape.
     Hook(&'static str),
+    /// Arguments or their fields, which are only named.
+    Parts,
     Crate,
 }
 
@@ -69,6 +71,7 @@ const OPTIONS: &[(&str, Kind)] = &[
     ("fallback", Kind::Hook("async |error, why| Err(error)")),
     ("into_error", Kind::Hook("|error| MyError::new(error)")),
     ("annotate_err", Kind::Hook("|error, why| error")),
+    ("carry_over", Kind::Parts),
     ("blocking", Kind::Word),
     ("policy", Kind::Handle),
     ("name", Kind::Name),
@@ -83,6 +86,7 @@ const RARE: &[&str] = &[
     "delay",
     "idempotency_key",
     "annotate_err",
+    "carry_over",
     "blocking",
     "hedge_after",
     "rate_limit",
@@ -268,6 +272,7 @@ fn literal_value(key: &Ident, kind: Kind, literal: &Lit) -> syn::Result<Value> {
         (Kind::Handle | Kind::Budget | Kind::Name | Kind::Crate | Kind::Word, _) => {
             Value::Name(literal::name(key, literal)?)
         }
+        (Kind::Parts, _) => Value::Expression,
         (Kind::Key, _) => {
             return fail(
                 literal,

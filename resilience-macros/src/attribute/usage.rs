@@ -37,6 +37,21 @@ pub(super) fn is_shadowed(code: &TokenStream, name: &Ident) -> bool {
         && matches!(rest, [TokenTree::Ident(bound), value @ ..] if bound == name && !mentions(value))
 }
 
+/// Whether `code` has `name(..)`, other than as a method or the end of a path.
+pub(super) fn is_called(code: TokenStream, name: &Ident) -> bool {
+    let tokens: Vec<_> = code.into_iter().collect();
+    tokens.iter().enumerate().any(|(at, token)| match (token, tokens.get(at + 1)) {
+        (TokenTree::Group(group), _) => is_called(group.stream(), name),
+        (TokenTree::Ident(ident), Some(TokenTree::Group(group))) if ident == name => {
+            let back = |steps| at.checked_sub(steps).map(|at| &tokens[at]);
+            let is_method = is_punct(back(1), '.') && !is_punct(back(2), '.');
+            let is_path = is_punct(back(1), ':') && is_punct(back(2), ':');
+            group.delimiter() == Delimiter::Parenthesis && !is_method && !is_path
+        }
+        _ => false,
+    })
+}
+
 fn scan(code: TokenStream, name: &str) -> Usage {
     let tokens: Vec<_> = code.into_iter().collect();
     let usages = tokens.iter().enumerate().map(|(at, token)| match token {

@@ -126,6 +126,19 @@ pub async fn hooked(
     send((list.len(), lent.kind(), count)).await.map(|sent| sent.0)
 }
 
+/// Arguments whose types are probed, and a closure that keeps its state.
+#[resilient(crate = sturdy, carry_over = ids)]
+pub async fn probed(
+    script: &mut Vec<Result<u8, Failure>>,
+    log: &mut (Vec<u32>, u8),
+    ids: &mut core::ops::RangeFrom<u32>,
+    mut next: impl FnMut() -> u32 + Send,
+) -> Result<u8, Failure> {
+    log.0.push(next());
+    log.0.extend(ids.next());
+    send(script.pop()).await?.unwrap_or(Ok(log.1))
+}
+
 /// One attempt.
 #[resilient(crate = sturdy, retries = 0)]
 pub async fn once(mut name: &str, text: String) -> Result<usize, Failure> {

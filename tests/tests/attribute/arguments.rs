@@ -8,7 +8,7 @@ use resilience_tests::{Fault, Script, secs};
 
 use crate::assert_send;
 
-fn fail_twice() -> Result<(), Fault> {
+pub(crate) fn fail_twice() -> Result<(), Fault> {
     if attempt::number() < 3 { Err(Fault::Down) } else { Ok(()) }
 }
 
@@ -238,24 +238,43 @@ async fn a_mut_argument_may_borrow_a_local() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_closure_keeps_its_state_only_behind_a_unique_reference() {
+async fn a_closure_keeps_its_state() {
     #[resilient]
-    async fn lent<F: Future<Output = u32>>(op: &mut impl FnMut() -> F) -> Result<u32, Fault> {
-        let count = op().await;
+    async fn borrowed(next: &mut impl FnMut() -> u32) -> Result<u32, Fault> {
+        let count = next();
         fail_twice().map(|()| count)
     }
     #[resilient]
-    async fn reset<F: Future<Output = u32>>(
-        mut op: impl FnMut() -> F + Clone,
-    ) -> Result<u32, Fault> {
-        let count = op().await;
+    async fn cloneable(mut next: impl FnMut() -> u32 + Clone) -> Result<u32, Fault> {
+        let count = next();
+        fail_twice().map(|()| count)
+    }
+    #[resilient]
+    async fn boxed(mut next: Box<dyn FnMut() -> u32 + Send + '_>) -> Result<u32, Fault> {
+        let count = next();
+        fail_twice().map(|()| count)
+    }
+    #[resilient(blocking, backoff = "none")]
+    fn passed_on<F>(mut next: F) -> Result<u32, Fault>
+    where
+        F: FnMut() -> u32 + Clone,
+    {
+        let count = std::iter::repeat_with(&mut next).take(1).sum();
+        fail_twice().map(|()| count)
+    }
+    #[resilient]
+    async fn awaited(mut next: impl AsyncFnMut() -> u32) -> Result<u32, Fault> {
+        let count = next().await;
         fail_twice().map(|()| count)
     }
     let mut count = 0;
-    let mut op = move || {
+    let mut next = move || {
         count += 1;
-        std::future::ready(count)
+        count
     };
-    assert_eq!(reset(op).await, Ok(1));
-    assert_eq!(lent(&mut op).await, Ok(3));
+    assert_eq!(cloneable(next).await, Ok(3));
+    assert_eq!(assert_send(boxed(Box::new(next))).await, Ok(3));
+    assert_eq!(passed_on(next), Ok(3));
+    assert_eq!(borrowed(&mut next).await, Ok(3));
+    assert_eq!(awaited(async || next()).await, Ok(6));
 }

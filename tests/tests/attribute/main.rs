@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bodies;
+mod carried;
 mod cost;
 mod mocks;
 mod returned;

@@ -158,3 +158,20 @@ async fn async_recursion_goes_above_or_below() {
 async fn a_wrapper_may_move_a_unique_receiver_into_its_own_block() {
     assert_eq!(Counter(0).wrapped("a".into()).await, Ok((23, "a".into())));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_closure_keeps_its_state_under_wrappers() {
+    #[async_trait]
+    trait Counts: Sync {
+        #[instrument(skip_all)]
+        #[resilient(carry_over = self)]
+        async fn count(&mut self, mut next: impl FnMut() -> u32 + Send) -> Result<u32, Fault> {
+            let count = next();
+            crate::arguments::fail_twice().map(|()| count)
+        }
+    }
+    impl Counts for Counter {}
+
+    let mut numbers = 1..;
+    assert_eq!(Counter(0).count(move || numbers.next().unwrap()).await, Ok(3));
+}

@@ -3,7 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 
+use super::used_up;
 use crate::attribute::arguments::{Argument, Holding};
+use crate::attribute::closure::is_stateful;
 use crate::attribute::function::Function;
 use crate::attribute::options::Options;
 use crate::attribute::usage::{Usage, usage};
@@ -91,16 +93,24 @@ pub(super) struct Keeping {
 impl Keeping {
     pub(super) fn new(function: &Function, options: &Options, hooks: &TokenStream) -> Self {
         let (body, single) = (function.body.to_token_stream(), options.single_attempt());
+        let checks = used_up::checks(function, options);
         if options.get("hedge_after").is_some() {
-            return Self::shared(function, &body, &options.runtime);
+            let mut keeping = Self::shared(function, &body, &options.runtime);
+            keeping.before_loop.extend(checks);
+            return keeping;
         }
         let last_use =
             |argument: &Argument| single && usage(hooks, &argument.name) == Usage::Unused;
         let mut keeping = Self {
+            before_loop: checks,
             captures: Captures::of(&function.arguments, &body, last_use),
             ..Self::default()
         };
         for (index, argument) in function.arguments.iter().enumerate() {
+            // It stays where it is, and each attempt borrows it.
+            if !single && is_stateful(argument, function) {
+                continue;
+            }
             let usage = usage(&body, &argument.name);
             let changes_end_with_attempt = argument.declared_mut && (!single || last_use(argument));
             if usage != Usage::Unused && argument.may_borrow && changes_end_with_attempt {

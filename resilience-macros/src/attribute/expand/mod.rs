@@ -8,6 +8,7 @@ mod keep;
 mod setup;
 mod statics;
 mod transactions;
+mod used_up;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};

@@ -14,7 +14,7 @@ pub(super) fn code(options: &Options) -> TokenStream {
     let literals = options.settings.iter().filter_map(|setting| literal(setting, &root, &glue));
     let mut expressions: Vec<_> = (options.settings.iter())
         .filter(|setting| matches!(setting.value, Value::Expression) || setting.key == "policy")
-        .filter(|setting| !matches!(setting.kind, Kind::Hook(_)))
+        .filter(|setting| !matches!(setting.kind, Kind::Hook(_) | Kind::Parts))
         .collect();
     // A policy overrides the other options, and `per` and `endpoints` need their result.
     // `stop_on` may take an argument for itself.
