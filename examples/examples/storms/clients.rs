@@ -118,7 +118,7 @@ impl Client {
         }
     }
 
-    #[resilient(name = "budget", retries = self.retries, timeout = self.timeout)]
+    #[resilient(name = "budget", retries = self.retries, timeout = self.timeout, idempotent = true)]
     async fn with_budget(&self, server: &impl Server) -> Result<(), Fault> {
         server.serve().await
     }
@@ -126,19 +126,19 @@ impl Client {
     #[resilient(
         name = "budget and breaker",
         retries = self.retries,
-        timeout = self.timeout,
+        timeout = self.timeout, idempotent = true,
         breaker = "server"
     )]
     async fn with_breaker(&self, server: &impl Server) -> Result<(), Fault> {
         server.serve().await
     }
 
-    #[resilient(retries = self.retries, timeout = self.timeout, budget = "fleet", per = self.next_process())]
+    #[resilient(retries = self.retries, timeout = self.timeout, idempotent = true, budget = "fleet", per = self.next_process())]
     async fn fleet_with_budget(&self, server: &impl Server) -> Result<(), Fault> {
         server.serve().await
     }
 
-    #[resilient(retries = self.retries, timeout = self.timeout, breaker = "fleet", per = self.next_process())]
+    #[resilient(retries = self.retries, timeout = self.timeout, idempotent = true, breaker = "fleet", per = self.next_process())]
     async fn fleet_with_breaker(&self, server: &impl Server) -> Result<(), Fault> {
         server.serve().await
     }

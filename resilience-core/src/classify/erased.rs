@@ -6,7 +6,7 @@ use std::io;
 
 use crate::classify::chain::{Link, TIMED_OUT, links, of_io};
 use crate::classify::registered;
-use crate::classify::transient::{Class, Transient, Verdict, transient_by};
+use crate::classify::transient::{Class, Transient, Verdict, text_of, transient_by};
 use crate::outcome::error::Error;
 
 type Boxed = Box<dyn StdError + Send + Sync>;
@@ -17,7 +17,7 @@ pub struct Known {
     /// Recognises it as a link of a source chain.
     pub in_chain: fn(&(dyn StdError + 'static)) -> Option<Verdict>,
     /// Recognises it where generic code has no `Transient` bound.
-    pub as_any: fn(&dyn Any) -> Option<Verdict>,
+    pub as_any: fn(&dyn Any) -> Option<&dyn Transient>,
 }
 
 impl Known {
@@ -30,14 +30,27 @@ impl Known {
     const fn timeout<E: StdError + 'static>() -> Self {
         Self {
             in_chain: |link| link.is::<E>().then_some(TIMED_OUT),
-            as_any: |error| error.is::<E>().then_some(TIMED_OUT),
+            as_any: |error| error.is::<E>().then_some(&TimedOut),
         }
     }
 }
 
-/// The verdict of `error`, if it is an `E`.
-pub fn downcast<E: Transient + 'static>(error: &dyn Any) -> Option<Verdict> {
-    error.downcast_ref::<E>().map(Verdict::of)
+/// Stands for an error that cannot implement the trait itself.
+struct TimedOut;
+
+impl Transient for TimedOut {
+    fn is_transient(&self) -> bool {
+        true
+    }
+
+    fn verdict(&self) -> Verdict {
+        TIMED_OUT
+    }
+}
+
+/// The error, if it is an `E`.
+pub fn downcast<E: Transient + 'static>(error: &dyn Any) -> Option<&dyn Transient> {
+    Some(error.downcast_ref::<E>()?)
 }
 
 /// Filled at link time by the derive and `register_transient!`.
@@ -112,23 +125,30 @@ fn classify_below_context(first: Link<'_>, held: Option<&io::Error>) -> Verdict 
     by_kind.unwrap_or(Verdict::UNRECOGNISED)
 }
 
+fn as_transient(error: &dyn Any) -> Option<&dyn Transient> {
+    let holders = [
+        #[cfg(feature = "anyhow")]
+        downcast::<anyhow::Error>,
+        #[cfg(feature = "eyre")]
+        downcast::<eyre::Report>,
+        downcast::<Boxed>,
+        downcast::<Box<dyn StdError + Send>>,
+        downcast::<Box<dyn StdError>>,
+    ];
+    holders.into_iter().chain(known().map(|known| known.as_any)).find_map(|find| find(error))
+}
+
 /// The verdict of any error type that the library has been told of.
 pub(crate) fn classify_any(error: &dyn Any) -> Option<Verdict> {
-    #[cfg(feature = "anyhow")]
-    if let Some(verdict) = downcast::<anyhow::Error>(error) {
-        return Some(verdict);
-    }
-    #[cfg(feature = "eyre")]
-    if let Some(verdict) = downcast::<eyre::Report>(error) {
-        return Some(verdict);
-    }
     registered::as_link(error)
         .map(classify)
         .filter(|verdict| verdict.class != Class::Unrecognised)
-        .or_else(|| downcast::<Boxed>(error))
-        .or_else(|| downcast::<Box<dyn StdError + Send>>(error))
-        .or_else(|| downcast::<Box<dyn StdError>>(error))
-        .or_else(|| known().find_map(|known| (known.as_any)(error)))
+        .or_else(|| as_transient(error).map(Verdict::of))
+}
+
+/// The message of any such error.
+pub(crate) fn text_of_any(error: &dyn Any) -> Option<String> {
+    registered::as_link(error).map_or_else(|| as_transient(error)?.__text(), text_of)
 }
 
 transient_by!(

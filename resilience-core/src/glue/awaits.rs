@@ -9,7 +9,7 @@ pub use crate::context::types::is_transaction;
 use crate::context::types::{is_err, nature};
 use crate::context::waits::{Nature, Operation};
 
-/// What is awaited. It has no bounds, so that a mistake gets the error that `.await` alone gives.
+/// What is awaited. It has no bounds, or rustc would report one mistake three times.
 #[derive(Debug)]
 pub struct Await<F>(pub F);
 

@@ -19,6 +19,8 @@ misuses! {
     (blocking, timeout = "1s") fn interrupts;
     (blocking, total_timeout = "1s") fn interrupts_all;
     (blocking, fallback = async |error, _| Err(error)) fn async_fallback;
+    (blocking, on_retry = async |_, _| ()) fn async_hook;
+    (retry_ok_if = |_| true, delay = |_, _| todo!()) async fn no_error_to_give;
     (stop_on = "5s") async fn stop_after;
     (stop_on = std::future::ready(()).await) async fn awaited;
     (stop_on = || true) async fn predicate;

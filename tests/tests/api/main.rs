@@ -5,4 +5,3 @@
 mod functions;
 mod sizes;
 mod traits;
-mod variants;

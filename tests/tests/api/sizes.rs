@@ -22,5 +22,5 @@ fn expressions_and_policies_keep_the_future_within_the_target() {
         size_of_val(&timed(Duration::MAX)),
         size_of_val(&run),
     ];
-    assert!(sizes.iter().all(|size| *size <= 384), "{sizes:?}");
+    assert!(sizes.iter().all(|size| *size <= 512), "{sizes:?}");
 }

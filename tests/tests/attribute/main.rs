@@ -1,6 +1,7 @@
 //! The shapes of function that the attribute accepts.
 
 mod arguments;
+mod awaits;
 mod bodies;
 mod carried;
 mod cost;

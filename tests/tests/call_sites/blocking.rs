@@ -66,6 +66,7 @@ fn arguments_hooks_and_the_fallback_work_as_in_async_code() {
     impl Reader {
         #[resilient(
             blocking,
+            idempotent = true,
             delay = |_| Duration::ZERO,
             on_retry = |_, retry| self.0.push(retry.attempt()),
             fallback = |error, why| if why.attempts() == 3 { Ok(name) } else { Err(error) },

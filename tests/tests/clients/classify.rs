@@ -69,7 +69,8 @@ async fn a_write_that_is_classified_in_another_task_is_not_repeated() {
             let task = tokio::spawn(async move { classify(&method, &none, code(503), &none) });
             async { anyhow::Ok(task.await??) }
         };
-        let error = two_retries().run(attempt).await.unwrap_err();
+        let run = two_retries().run(attempt);
+        let error = run.retry_if(Transient::is_transient).await.unwrap_err();
         assert_eq!(attempts.get(), expected);
         assert_eq!(error.breaker_outcome(), resilience_core::Outcome::Failure);
     }

@@ -24,7 +24,7 @@ async fn the_message_names_the_function_the_limit_and_the_last_failure() {
     assert_eq!((error.kind(), error.attempts()), (ErrorKind::Timeout, 2));
     assert_eq!(
         error.to_string(),
-        "charge: timeout of 500ms reached after 2 attempts (last failure: Down)"
+        "charge: timeout of 500ms reached after 2 attempts (last failure: Down: down)"
     );
     assert_eq!((error.had_no_effect(), error.breaker_outcome()), (false, Outcome::Failure));
 }

@@ -87,6 +87,7 @@ async fn body(first: u32, _argument: Mine) -> Result<Mine, Mine> {
 
 #[resilient(
     retries = trip("option", 3),
+    idempotent = true,
     timeout = trip("option", ms(50)),
     breaker = "db",
     bulkhead = "pool",

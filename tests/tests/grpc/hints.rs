@@ -12,7 +12,7 @@ use crate::{Reply, failing, once, with_pushback};
 
 /// The waits of a call with one retry and no backoff of its own, and why it gave up.
 async fn against(status: Status) -> (Vec<Duration>, GiveUpReason) {
-    #[resilient(retries = 1, backoff = "none")]
+    #[resilient(retries = 1, backoff = "none", idempotent = true)]
     async fn call(channel: &Channel) -> Reply {
         once(channel).await
     }
@@ -144,7 +144,7 @@ proptest! {
 
 #[tokio::test]
 async fn only_our_own_pushback_can_be_ignored() {
-    #[resilient(retries = 3, backoff = "none", retry_nested = true)]
+    #[resilient(retries = 3, backoff = "none", retry_nested = true, idempotent = true)]
     async fn insistent(channel: &Channel) -> Reply {
         once(channel).await
     }

@@ -9,23 +9,10 @@ mod server_layer;
 mod shedding;
 mod transport;
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::{Context, Poll};
-
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use http::uri::PathAndQuery;
-use resilience_core::tower::ServerLayer;
-use resilience_core::{grpc, resilient};
-use tokio::net::TcpListener;
-use tonic::body::Body;
-use tonic::server::NamedService;
+use resilience_core::resilient;
+use tonic::Request;
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Channel, Endpoint, Server};
-use tonic::{Request, Response, Status};
-use tonic_prost::ProstCodec;
+use tonic::transport::{Channel, Server};
 
 use self::echo::*;
 

@@ -33,9 +33,9 @@ async fn shed_call_is_retried_unless_a_write_and_no_breaker_counts_it() {
     env.no_delays();
     Config::new().breaker("api", BreakerConfig::new().consecutive_failures(1)).install().unwrap();
     let policy = Policy::new().retries(3).budget(false).breaker("api");
-    let status = policy.run(|| once(&channel)).await.unwrap_err();
+    let status = policy.run(|| once(&channel)).idempotent(true).await.unwrap_err();
     assert_eq!((status.code(), status.message()), (Code::Unavailable, "the server is overloaded"));
-    policy.run(|| once(&channel)).idempotent(false).await.unwrap_err();
+    policy.run(|| once(&channel)).await.unwrap_err();
     assert_eq!((transitions(&env), snapshot().bulkhead("api").unwrap().refused), (vec![], 5));
 
     let plain = send(&channel, Request::new(String::new())).await.unwrap_err();

@@ -15,14 +15,15 @@ use tokio::time::{sleep, timeout};
 use crate::{Server, read};
 
 #[tokio::test(start_paused = true)]
-async fn the_first_success_or_permanent_failure_ends_the_call() {
+async fn a_hedge_wins_only_by_succeeding() {
     use Fault::{Busy, Down, Rejected};
 
     for (replies, result, starts, end) in [
         ([(50, Ok(())), (10, Ok(()))], Ok(1), &[0][..], 50),
         ([(1_000, Ok(())), (10, Ok(()))], Ok(2), &[0, 50], 60),
         ([(70, Ok(())), (99, Ok(()))], Ok(1), &[0, 50], 70),
-        ([(1_000, Ok(())), (10, Err(Rejected))], Err(Rejected), &[0, 50], 60),
+        // A replica that lags does not know of the row yet.
+        ([(75, Ok(())), (10, Err(Rejected))], Ok(1), &[0, 50], 75),
         ([(70, Err(Rejected)), (99, Ok(()))], Err(Rejected), &[0, 50], 70),
         ([(200, Ok(())), (0, Err(Down))], Ok(1), &[0, 50], 200),
         ([(70, Err(Down)), (99, Ok(()))], Ok(2), &[0, 50], 149),

@@ -69,13 +69,13 @@ async fn refusal_of_a_second_post_does_not_repeat_the_first() {
 }
 
 #[tokio::test]
-async fn key_is_unquoted_and_replaces_any_other() {
+async fn key_is_unquoted_and_comes_before_the_clients_default() {
     let (_env, server) = (isolate(), Server::new([status(200)]).await);
     let client =
         builder().default_headers([(KEY.parse().unwrap(), 1.into())].into_iter().collect());
     let client = client.build().unwrap();
     let post = || async {
-        let request = client.post(&server.url).header(KEY, "stale").idempotency_key();
+        let request = client.post(&server.url).idempotency_key();
         request
             .idempotency_key()
             .send_checked()
@@ -96,7 +96,8 @@ async fn streamed_upload_is_sent_whole_and_gets_the_real_response() {
         let upload = || client.post(&server.url).body(streamed(&"0123456789".repeat(1_000), 20));
         let (attempts, error) = failure(upload).await;
         assert_eq!((attempts, error.status().unwrap().as_u16()), (1, 503));
-        let (attempts, result) = run(&three_retries(), || upload().idempotency_key()).await;
+        let (attempts, result) =
+            run(&three_retries(), || upload().idempotency_key_for("upload")).await;
         assert_eq!((attempts, result.unwrap().as_str()), (2, "201"));
         assert!(server.seen().iter().all(|seen| seen.body == "0123456789".repeat(20_000)));
     }

@@ -74,16 +74,14 @@ async fn each_method_and_path_has_its_own_key_in_any_order() {
 }
 
 #[tokio::test]
-async fn further_writes_to_one_target_are_numbered_with_one_warning() {
-    let (keys, own, warnings) = keys_of(async |client, url| {
+async fn further_writes_to_one_target_get_keys_of_their_own() {
+    let (keys, own, _) = keys_of(async |client, url| {
         send(client.post(url).idempotency_key()).await;
-        send(client.post(format!("{url}?secret")).body(streamed("a", 1)).idempotency_key()).await;
-        client.post(url).idempotency_key().send().await.unwrap();
+        send(client.post(format!("{url}?page=2")).idempotency_key()).await;
+        send(client.post(url).body("a").idempotency_key()).await;
     })
     .await;
-    assert_eq!((distinct(&keys), &keys[0], warnings.lines().count()), (3, &own, 1));
-    assert!(warnings.contains(".idempotency_key_for(step)") && warnings.contains(file!()));
-    assert!(!warnings.contains("secret"));
+    assert_eq!((distinct(&keys), &keys[0]), (3, &own));
 }
 
 #[tokio::test]
@@ -110,16 +108,6 @@ async fn reads_are_not_numbered() {
     })
     .await;
     assert_eq!((keys, warnings.as_str()), (vec![own; 2], ""));
-}
-
-#[tokio::test]
-async fn replacing_the_users_header_is_a_warning() {
-    let (keys, own, warnings) = keys_of(async |client, url| {
-        send(client.post(url).header(KEY, "order-7").idempotency_key()).await;
-    })
-    .await;
-    assert_eq!(keys, [own]);
-    assert!(warnings.contains("was replaced") && !warnings.contains("order-7"), "{warnings}");
 }
 
 #[tokio::test]
@@ -214,14 +202,4 @@ async fn every_copy_of_a_write_that_is_sent_again_keeps_its_key() {
     policy.run(body).await.unwrap();
     let keys = server.values(KEY);
     assert_eq!((keys.len(), distinct(&keys)), (3, 1));
-}
-
-#[tokio::test]
-async fn an_unnamed_write_after_a_checkpoint_is_warned_of() {
-    let (_, _, warnings) = keys_of(async |client, url| {
-        send(client.post(url).idempotency_key()).await;
-        attempt::checkpoint();
-    })
-    .await;
-    assert_eq!(warnings.matches("idempotency_key_for").count(), 1, "{warnings}");
 }

@@ -77,7 +77,7 @@ async fn both_errors_are_recognised_inside_anyhow() {
     let _env = isolate();
     for (reply, checked, requests) in [
         (status(503), true, 4),
-        (status(503), false, 4),
+        (status(503), false, 1),
         (status(404), true, 1),
         (status(404), false, 1),
         (with(503, "x-should-retry", "false"), true, 1),

@@ -50,7 +50,7 @@ async fn a_wait_that_would_reach_an_inherited_deadline_is_not_begun() {
 async fn a_fallback_escapes_its_own_deadline_but_not_an_inherited_one() {
     let _env = test_util::isolate();
     let reply = call!([timeout = "1s"] {
-        call!([total_timeout = "100ms", fallback = async |_, _| has_left(900).await] {
+        call!([total_timeout = "100ms", idempotent = true, fallback = async |_, _| has_left(900).await] {
             std::future::pending().await
         })
         .await

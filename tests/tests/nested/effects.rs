@@ -41,7 +41,7 @@ async fn policy_run_sends_effects_up_and_obeys_those_from_below() {
     policy.run(|| pay(&gateway, ms(0))).await.unwrap_err();
     assert_eq!(gateway.calls(), 1);
     policy.run(|| pay(&gateway, ms(0))).idempotent(true).await.unwrap_err();
-    assert_eq!(gateway.calls(), 4);
+    assert_eq!(gateway.calls(), 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -104,11 +104,11 @@ async fn proof_about_one_operation_does_not_lift_the_mark_of_another() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn idempotent_true_absorbs_the_mark_for_itself_and_its_callers() {
+async fn idempotent_true_does_not_cover_a_nested_calls_random_key() {
     let _env = test_util::isolate();
     let gateway = Script::failing(2);
     let middle = async || call!([idempotent = true] pay(&gateway, ms(0)).await).await;
-    assert_eq!((attempts_around(middle).await, gateway.calls()), (4, 6));
+    assert_eq!((attempts_around(middle).await, gateway.calls()), (1, 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -31,7 +31,7 @@ async fn a_timeout_repeats_a_nested_read_but_not_a_nested_write() {
         script.call()?;
         std::future::pending().await
     };
-    let read = async || call!([] hang(&reads).await).await;
+    let read = async || call!([idempotent = true] hang(&reads).await).await;
     let write = async || call!([idempotent = false] hang(&writes).await).await;
     call!([timeout = "1s", backoff = "none"] read().await).await.unwrap_err();
     call!([timeout = "1s", backoff = "none"] write().await).await.unwrap_err();

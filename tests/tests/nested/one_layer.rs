@@ -167,3 +167,12 @@ async fn a_call_that_gives_up_does_not_stop_its_sibling() {
     assert_eq!(attempts_around(step).await, 1);
     assert_eq!(script.times(), [0, 100, 200].map(ms));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_narrower_retry_if_in_the_middle_passes_the_mark_on() {
+    let (_env, script) = (test_util::isolate(), &Script::always(Fault::Down));
+    let bottom = async || call!([retries = 3] script.call()).await;
+    let middle = async || call!([retries = 3, retry_if = |_| false] bottom().await).await;
+    assert_eq!(call!([retries = 3] middle().await).await, Err(Fault::Down));
+    assert_eq!(script.calls(), 4);
+}

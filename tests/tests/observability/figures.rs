@@ -94,6 +94,7 @@ async fn the_json_has_the_exact_figures() {
         json!({
             "name": "order", "calls": 10, "attempts": 12, "retries": 3, "retry_share": 0.25,
             "successes": 4, "saved_by_retry": 2, "timeouts": 2, "cancelled": 1, "latency": null,
+            "withheld_retries": 0,
             "give_ups": { "permanent": 1, "retries_exhausted": 1, "breaker_open": 3 },
             "settings": {
                 "retries": 1, "backoff": "none", "base_delay_seconds": 0.1, "max_delay_seconds": 2.0,
@@ -192,6 +193,7 @@ async fn metric_names_labels_and_types_are_fixed() {
         "resilience_successes_total{function} counter",
         "resilience_suggested_timeout_seconds{function} gauge",
         "resilience_timeouts_total{function} counter",
+        "resilience_withheld_retries_total{function} counter",
     ];
     assert_eq!(Page::render(&recorder.handle()).schema(), promised.map(String::from).into());
 }

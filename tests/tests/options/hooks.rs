@@ -174,7 +174,7 @@ async fn hooks_see_the_attempt_that_failed() {
     fn note(log: &mut Vec<(u32, String)>) {
         log.push((attempt::number(), attempt::idempotency_key().to_string()));
     }
-    #[resilient(retries = 1, retry_if = |_| { note(log); true }, on_retry = |_, _| note(log), fallback = async |_, _| { tokio::task::yield_now().await; note(log); Ok(()) })]
+    #[resilient(retries = 1, idempotent = true, retry_if = |_| { note(log); true }, on_retry = |_, _| note(log), fallback = async |_, _| { tokio::task::yield_now().await; note(log); Ok(()) })]
     async fn call(log: &mut Vec<(u32, String)>) -> Result<(), Fault> {
         note(log);
         Err(Fault::Down)
@@ -194,4 +194,30 @@ async fn predicates_can_hint_at_the_wait() {
     let env = test_util::isolate();
     assert_eq!(call().await, Ok(3));
     assert_eq!(waits(&env), [4, 7].map(secs));
+}
+
+#[tokio::test(start_paused = true)]
+async fn delay_may_depend_on_the_error() {
+    #[resilient(delay = |retry, error| if *error == Fault::Refused { ms(1) } else { secs(retry.into()) })]
+    async fn call(script: &Script) -> Result<(), Fault> {
+        script.call()
+    }
+    let env = test_util::isolate();
+    call(&Script::new([Fault::Refused, Fault::Down])).await.unwrap();
+    assert_eq!(waits(&env), [ms(1), secs(1)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_retry_may_be_async() {
+    #[resilient(backoff = "none", on_retry = async |error, retry| {
+        tokio::time::sleep(ms(30)).await;
+        seen.push(format!("{error} {}", retry.attempt()));
+    })]
+    async fn call(script: &Script, seen: &mut Vec<String>) -> Result<(), Fault> {
+        script.call()
+    }
+    let (_env, script, mut seen) = (test_util::isolate(), Script::failing(2), Vec::new());
+    call(&script, &mut seen).await.unwrap();
+    assert_eq!(seen, ["down 1", "down 2"]);
+    assert_eq!(script.times(), [0, 30, 60].map(ms));
 }

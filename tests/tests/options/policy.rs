@@ -93,6 +93,7 @@ async fn run_with_retry_if_keeps_hints() {
 async fn run_takes_a_foreign_error() {
     let _env = test_util::isolate();
     let run = Policy::new().timeout(ms(10)).run(pending::<Result<(), (ErrorKind, u32)>>);
+    let run = run.idempotent(true);
     let result = run.retry_if(|_| false).into_error(|error| (error.kind(), error.attempts())).await;
     assert_eq!(result, Err((ErrorKind::Timeout, 3)));
 }
@@ -107,7 +108,7 @@ async fn run_that_is_not_idempotent_repeats_only_harmless_failures() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn idempotent_run_repeats_after_a_marked_effect() {
+async fn no_run_repeats_after_a_marked_effect() {
     let _env = test_util::isolate();
     let script = Script::failing(2);
     let write = || async {
@@ -115,8 +116,8 @@ async fn idempotent_run_repeats_after_a_marked_effect() {
         script.call()
     };
     assert_eq!(Policy::new().run(write).await, Err(Fault::Down));
-    assert_eq!(Policy::new().run(write).idempotent(true).await, Ok(()));
-    assert_eq!(script.calls(), 3);
+    assert_eq!(Policy::new().run(write).idempotent(true).await, Err(Fault::Down));
+    assert_eq!(script.calls(), 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -21,13 +21,9 @@ pub mod write {
     use super::*;
 
     pub async fn provoke(rig: &Arc<Rig>, env: &Isolated) {
-        let result = rig.call(&[Reply::Write, OK]).await;
+        rig.call(&[Reply::Write, OK]).await.unwrap_err();
         let function = snapshot().function("pair").unwrap().clone();
-        if rig.has("hedge_after") {
-            assert_eq!((result, function.hedges), (Ok(2), 0), "it may be retried, but not doubled");
-        } else {
-            assert_eq!((function.attempts, give_ups(env)), (1, vec![GiveUpReason::NotIdempotent]));
-        }
+        assert_eq!((function.attempts, give_ups(env)), (1, vec![GiveUpReason::NotIdempotent]));
     }
 }
 

@@ -3,5 +3,7 @@
 mod backoff;
 mod context;
 mod interruptions;
+mod last_words;
+mod quotas;
 mod rules;
 mod timeouts;

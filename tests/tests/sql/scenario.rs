@@ -90,7 +90,7 @@ pub async fn deadlock_loser<C: Session>(url: &str, table: &str) -> C {
     loser
 }
 
-/// The server commits, and its reply is lost. Only `sql::commit` prevents a second row.
+/// The server commits, and its reply is lost. Neither form of commit is repeated.
 pub async fn lost_commit_reply<DB: Database<Connection: Session>>(url: &str) {
     #[resilient(backoff = "none")]
     async fn insert<DB: Database<Connection: Session>>(url: &str, mark: bool) -> sqlx::Result<()> {
@@ -108,8 +108,8 @@ pub async fn lost_commit_reply<DB: Database<Connection: Session>>(url: &str) {
     assert_eq!((waits(&env).len(), give_ups(&env)), (0, vec![GiveUpReason::NotIdempotent]));
     assert_eq!(db.run("SELECT 1 FROM unanswered WHERE marked").await.unwrap(), 1);
 
-    insert::<DB>(&lossy_proxy(url).await, false).await.unwrap();
-    assert_eq!(db.run("SELECT 1 FROM unanswered WHERE NOT marked").await.unwrap(), 2);
+    assert_lost(&insert::<DB>(&lossy_proxy(url).await, false).await.unwrap_err());
+    assert_eq!(db.run("SELECT 1 FROM unanswered WHERE NOT marked").await.unwrap(), 1);
 }
 
 /// The URL of a proxy that hangs up instead of passing on the reply to the first `COMMIT`.

@@ -54,7 +54,7 @@ async fn a_busy_commit_reruns_the_transaction() {
     #[resilient(backoff = "none", idempotent = false)]
     async fn write(db: &mut SqliteConnection, reader: &mut SqliteConnection) -> sqlx::Result<()> {
         let step = if attempt::number() == 1 { "BEGIN; SELECT * FROM t" } else { "ROLLBACK" };
-        reader.run(step).await.unwrap();
+        attempt::outside(reader.run(step)).await.unwrap();
         let mut tx = db.begin().await.unwrap();
         tx.bump("t", 1).await.unwrap();
         sql::commit(tx).await

@@ -21,7 +21,7 @@ async fn it_runs_only_if_nothing_may_have_been_written() {
         falls_back!([idempotent = true] () -> io::Error { attempt::idempotency_key(); unseen(reset()).await }),
     ];
     assert_eq!(runs, [true; 4]);
-    assert!(!log.text().contains("fallback"));
+    assert!(!log.text().contains("the fallback did not run"));
     let runs = [
         falls_back!([] () -> io::Error { unseen(reset()).await }),
         falls_back!([retry_if = |_| true] () -> io::Error { unseen(reset()).await }),

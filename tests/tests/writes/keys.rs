@@ -197,3 +197,18 @@ async fn the_users_header_is_never_replaced() {
     .await;
     assert_eq!(done, ["a"]);
 }
+
+#[tokio::test]
+async fn a_named_steps_key_does_not_depend_on_the_path() {
+    #[resilient(idempotency_key = format!("charge/{order}"))]
+    async fn charge(url: String, order: u32) -> Result<(), http::Error> {
+        client().post(url).idempotency_key_for("charge").send_checked().await.map(drop)
+    }
+    let (_env, gateway) = (isolate(), Server::new([status(200)]).await);
+    for version in ["v1", "v2"] {
+        charge(format!("{}/{version}/charges", gateway.url), 7).await.unwrap();
+    }
+    let keys: Vec<_> =
+        gateway.seen().iter().map(|it| it.headers["idempotency-key"].clone()).collect();
+    assert!(keys.len() == 2 && keys[0] == keys[1], "{keys:?}");
+}

@@ -13,6 +13,7 @@ mod peers;
 macro_rules! attempts {
     ([$($options:tt)*] ($($name:ident: $type:ty),*) -> $error:ty $body:block) => {{
         #[resilience_core::resilient(retries = 3, budget = false, backoff = "none", $($options)*)]
+        #[allow(unused_braces)]
         async fn body(count: &std::cell::Cell<u32>, $($name: &$type),*) -> Result<(), $error> {
             count.set(count.get() + 1);
             $body

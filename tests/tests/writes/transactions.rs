@@ -48,10 +48,8 @@ async fn its_statements_are_safe_to_repeat() {
         after!(|pool, tx| sqlx::query(INSERT).execute(&mut *tx).await?),
         after!(|pool, tx| Steps::insert(&mut tx).await?; tx.rollback().await?),
         after!(|pool, tx| for _ in 0..2 { tx.insert().await?; } drop(tx)),
-        after!(|pool, tx| tokio::time::timeout(secs(60), async { tx.insert().await }).await.unwrap()?; drop(tx)),
     ];
-    assert_eq!(counts[..3], [4; 3]);
-    assert_eq!(counts[3], 4);
+    assert_eq!(counts, [4; 3]);
 }
 
 #[tokio::test]

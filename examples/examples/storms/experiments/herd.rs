@@ -52,7 +52,7 @@ impl Server for Down {
     }
 }
 
-#[resilient(retries = 3, backoff = backoff, budget = false)]
+#[resilient(retries = 3, idempotent = true, backoff = backoff, budget = false)]
 async fn call_apart(server: &Down, backoff: Backoff) -> Result<(), Fault> {
     server.serve().await
 }

@@ -13,32 +13,32 @@ use crate::table::{Table, cells, times};
 
 const SEED: u32 = 0;
 
-#[resilient(retries = 3)]
+#[resilient(retries = 3, idempotent = true)]
 async fn edge(server: &Flaky) -> Result<(), Fault> {
     service(server).await
 }
 
-#[resilient(retries = 3)]
+#[resilient(retries = 3, idempotent = true)]
 async fn service(server: &Flaky) -> Result<(), Fault> {
     store(server).await
 }
 
-#[resilient(retries = 3)]
+#[resilient(retries = 3, idempotent = true)]
 async fn store(server: &Flaky) -> Result<(), Fault> {
     server.serve().await
 }
 
-#[resilient(retries = 3, breaker = "edge")]
+#[resilient(retries = 3, idempotent = true, breaker = "edge")]
 async fn guarded_edge(server: &Flaky) -> Result<(), Fault> {
     guarded_service(server).await
 }
 
-#[resilient(retries = 3, breaker = "service")]
+#[resilient(retries = 3, idempotent = true, breaker = "service")]
 async fn guarded_service(server: &Flaky) -> Result<(), Fault> {
     guarded_store(server).await
 }
 
-#[resilient(retries = 3, breaker = "store")]
+#[resilient(retries = 3, idempotent = true, breaker = "store")]
 async fn guarded_store(server: &Flaky) -> Result<(), Fault> {
     server.serve().await
 }

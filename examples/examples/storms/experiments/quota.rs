@@ -57,12 +57,12 @@ impl Metered {
         self.serve().await
     }
 
-    #[resilient(breaker = "api")]
+    #[resilient(idempotent = true, breaker = "api")]
     async fn with_breaker(&self) -> Result<(), Reply> {
         self.serve().await
     }
 
-    #[resilient(breaker = "api", rate_limit = "api")]
+    #[resilient(idempotent = true, breaker = "api", rate_limit = "api")]
     async fn with_rate_limit(&self) -> Result<(), Reply> {
         self.serve().await
     }

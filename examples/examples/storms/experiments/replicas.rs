@@ -71,7 +71,7 @@ impl Cluster {
         timeout(TIMEOUT, self.serve(replica)).await.unwrap_or(Err(Fault::TimedOut))
     }
 
-    #[resilient(endpoints = NAMES[..self.scenario.outages.len()], retries = 3, timeout = TIMEOUT, policy = policy)]
+    #[resilient(endpoints = NAMES[..self.scenario.outages.len()], retries = 3, timeout = TIMEOUT, idempotent = true, policy = policy)]
     async fn routed(&self, policy: &Policy) -> Result<(), Fault> {
         self.serve(attempt::endpoint_index()).await
     }

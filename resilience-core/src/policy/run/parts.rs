@@ -3,7 +3,7 @@
 use std::future::{Future, IntoFuture, Pending};
 use std::time::Duration;
 
-use crate::classify::erased::classify_any;
+use crate::classify::erased::{classify_any, text_of_any};
 use crate::classify::transient::{Transient, Verdict, type_label};
 use crate::engine::judgement::ByNumber;
 use crate::outcome::error::Error;
@@ -75,8 +75,8 @@ impl<E: 'static, P: FnMut(&E) -> bool> Classify<E> for Predicate<P> {
         hints.overruled((self.0)(error))
     }
 
-    fn text(&self, _: &E) -> Option<String> {
-        None
+    fn text(&self, error: &E) -> Option<String> {
+        text_of_any(error)
     }
 }
 

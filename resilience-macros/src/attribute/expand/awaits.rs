@@ -48,10 +48,7 @@ impl Wrapper<'_> {
         } else {
             (!flags.is_empty()).then(|| quote!(#glue::Setting::safe_if(#(#flags)||*)))
         };
-        // What is said of the whole holds for the async blocks inside it.
-        if flags.is_empty() || !contains_async(awaited) {
-            self.visit_expr_mut(awaited);
-        }
+        self.visit_expr_mut(awaited);
         let whole = awaited.to_token_stream();
         let span =
             whole.clone().into_iter().next().map_or_else(Span::call_site, |first| first.span());
@@ -170,10 +167,6 @@ impl VisitMut for Wrapper<'_> {
 
     /// A nested function is not part of the body.
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-}
-
-fn contains_async(expr: &Expr) -> bool {
-    find_word(expr.to_token_stream(), &|word| word == "async").is_some()
 }
 
 /// A plain `send()` with a named step, or with a key that was made from the finished request.

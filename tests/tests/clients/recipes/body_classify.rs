@@ -4,7 +4,7 @@ use resilience_core::{Transient, attempt, http, resilient};
 #[error("out of credit")]
 struct OutOfCredit;
 
-#[resilient(retries = 3, timeout = "2s")]
+#[resilient(retries = 3, timeout = "2s", idempotent = true)]
 async fn search(client: &reqwest::Client, url: &str) -> anyhow::Result<String> {
     let response = client.get(url).send().await?;
     let checked = http::classify(&reqwest::Method::GET, &Default::default(), response.status(), response.headers());

@@ -67,7 +67,7 @@ async fn through(
     client: &Client,
     dependency: &Dependency,
 ) -> Result<(), Fault> {
-    #[resilient(retries = 3)]
+    #[resilient(retries = 3, idempotent = true)]
     async fn layer<F: Future<Output = Result<(), Fault>>>(
         below: &impl Fn() -> F,
     ) -> Result<(), Fault> {
