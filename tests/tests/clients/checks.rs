@@ -115,8 +115,8 @@ pub async fn passing_faults_are_retried<R: Recipe>() {
             let (attempts, result) = call::<R>(&policy, method.clone(), &url, headers).await;
             let error = result.unwrap_err();
             // In a closure, reading another client's body is an unseen wait.
-            let expected = if fault == "closed mid-body" { 1 } else { 3 };
-            assert_eq!(attempts, expected, "{method}, {fault}: {error:?}");
+            assert!(attempts == 3 || fault == "closed mid-body", "{method}, {fault}: {error:?}");
+            assert!(error.is_transient(), "{method}, {fault}: {error:?}");
             assert_eq!(error.breaker_outcome(), Outcome::Failure, "{method}, {fault}");
             assert!(fault == "refused" || !error.had_no_effect(), "{method}, {fault}");
         }

@@ -29,7 +29,7 @@ async fn a_serialization_failure_reruns_the_transaction() {
         let mut tx = db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?;
         tx.bump("stale", 1).await?;
         if attempt::number() == 1 {
-            connect().await.bump("stale", 2).await.unwrap();
+            attempt::outside(async { connect().await.bump("stale", 2).await }).await.unwrap();
         }
         tx.bump("stale", 2).await?;
         sql::commit(tx).await
@@ -54,10 +54,13 @@ async fn a_refused_commit_reruns_the_transaction() {
         let mut tx = db.begin_with(BEGIN).await.unwrap();
         tx.bump("skewed", 1).await.unwrap();
         if attempt::number() == 1 {
-            let mut rival = connect().await;
-            rival.run(BEGIN).await.unwrap();
-            rival.bump("skewed", 2).await.unwrap();
-            rival.run("COMMIT").await.unwrap();
+            let rival = async {
+                let mut rival = connect().await;
+                rival.run(BEGIN).await.unwrap();
+                rival.bump("skewed", 2).await.unwrap();
+                rival.run("COMMIT").await.unwrap();
+            };
+            attempt::outside(rival).await;
         }
         sql::commit(tx).await
     }

@@ -49,7 +49,7 @@ pub async fn deadlock<DB: Database<Connection: Session>>(url: &str) {
         let mut tx = db.begin().await?;
         tx.bump("crossed", first).await?;
         if attempt::number() == 1 {
-            both_hold_one.wait().await;
+            attempt::outside(both_hold_one.wait()).await;
         }
         tx.bump("crossed", 3 - first).await?;
         sql::commit(tx).await

@@ -147,8 +147,8 @@ async fn a_commit_whose_reply_is_lost_is_not_retried() {
     assert_eq!((waits(&env).len(), give_ups(&env)), (0, vec![GiveUpReason::NotIdempotent]));
     assert_eq!(db.execute("SELECT FROM unheard WHERE marked", &[]).await.unwrap(), 1);
 
-    insert(&lossy_proxy(&url).await, false).await.unwrap();
-    assert_eq!(db.execute("SELECT FROM unheard WHERE NOT marked", &[]).await.unwrap(), 2);
+    assert_eq!(class(insert(&lossy_proxy(&url).await, false).await), LOST);
+    assert_eq!(db.execute("SELECT FROM unheard WHERE NOT marked", &[]).await.unwrap(), 1);
 }
 
 #[tokio::test]
@@ -162,7 +162,7 @@ async fn a_refused_commit_reruns_the_transaction() {
         tx.batch_execute(&format!("{READ}; INSERT INTO rivals VALUES (1)")).await.unwrap();
         if attempt::number() == 1 {
             let rival = format!("BEGIN; {READ}; INSERT INTO rivals VALUES (2); COMMIT");
-            connect().await.batch_execute(&rival).await.unwrap();
+            attempt::outside(async { connect().await.batch_execute(&rival).await }).await.unwrap();
         }
         Ok(postgres::commit(tx.commit()).await?)
     }

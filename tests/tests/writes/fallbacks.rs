@@ -33,7 +33,7 @@ async fn it_runs_only_if_nothing_may_have_been_written() {
         falls_back!([idempotent = true] () -> io::Error { attempt::mark_effect(); reset() }),
     ];
     assert_eq!(runs, [false; 5]);
-    assert_eq!(log.text().matches("the fallback did not run").count(), 3);
+    assert_eq!(log.text().matches("the fallback did not run").count(), 1);
 }
 
 #[tokio::test]

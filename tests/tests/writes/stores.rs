@@ -69,12 +69,12 @@ async fn a_slow_plain_commit_is_made_once() {
 #[ignore = "needs PostgreSQL: run .ci/databases"]
 async fn an_insert_is_not_repeated_for_a_lock_that_follows_it() {
     let (_env, pool) = (isolate(), postgres().await);
-    pool.execute("CREATE TABLE journal (n int); CREATE TABLE held AS SELECT 1").await.unwrap();
+    pool.execute("CREATE TABLE journal (n int); CREATE TABLE taken AS SELECT 1").await.unwrap();
     let mut rival = pool.begin().await.unwrap();
-    rival.execute("SELECT * FROM held FOR UPDATE").await.unwrap();
+    rival.execute("SELECT * FROM taken FOR UPDATE").await.unwrap();
     let (_, result) = attempts!([idempotent = false] (pool: PgPool) -> sqlx::Error {
         pool.execute("INSERT INTO journal VALUES (1)").await?;
-        pool.execute("SELECT * FROM held FOR UPDATE NOWAIT").await.map(drop)
+        pool.execute("SELECT * FROM taken FOR UPDATE NOWAIT").await.map(drop)
     });
     assert!(resilience_core::Transient::had_no_effect(&result.unwrap_err()));
     assert_eq!(number(&pool, "SELECT count(*) FROM journal").await, 1);
