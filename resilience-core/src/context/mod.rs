@@ -17,6 +17,7 @@ pub(crate) mod writes;
 
 use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::panic::Location;
 
 use tokio::task;
 
@@ -91,6 +92,8 @@ pub(crate) struct Notes {
     pub(crate) effects: Effects,
     pub(crate) hint: Option<Nanos>,
     pub(crate) nested_gave_up: bool,
+    /// The first `.await` that the author should hear of, where it is known.
+    pub(crate) unseen_at: Option<&'static Location<'static>>,
     /// Checkpoints that the call has yet to act on.
     pub(crate) checkpoints: u32,
     /// Once the context has been carried to another task, the real notes. These are then a copy.

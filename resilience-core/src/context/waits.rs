@@ -28,102 +28,113 @@ fn edit<R>(change: impl FnOnce(&mut Waits) -> R) -> R {
     changed.expect("a thread-local without a destructor is always there")
 }
 
-/// What has made itself known during one poll of a future.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Heard {
-    Nothing,
-    /// Something that we know has run, and is not waiting.
-    Ended,
-    /// Something that we know is waiting.
-    Accounted,
-    /// An operation is waiting, and has noted that as unseen.
-    Unseen,
-}
+// What has made itself known during one poll of a future.
+/// Something that we know is waiting.
+const HEARD_KNOWN: u32 = 1;
+/// An operation is waiting, and has noted that as unseen.
+const HEARD_UNSEEN: u32 = 1 << 1;
+/// Something that we know has run.
+const HEARD_ANY: u32 = 1 << 2;
+const HEARD: u32 = HEARD_KNOWN | HEARD_UNSEEN | HEARD_ANY;
 
-/// The latest operation that had an unseen wait, while an error can still speak for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Latest {
-    None,
-    /// It is waiting, or has failed.
-    Open,
-    /// The same, outside any `.await` that we know.
-    Loose,
-    /// It ended without an error, as a request does whatever its status.
-    Answered,
-}
+// The latest operation that had an unseen wait, while an error can still speak for it.
+/// It is waiting, or has failed.
+const LATEST_OPEN: u32 = 1 << 3;
+/// The same, outside any `.await` that we know.
+const LATEST_LOOSE: u32 = 1 << 4;
+/// It ended without an error, as a request does whatever its status.
+const LATEST_ANSWERED: u32 = 1 << 5;
+const LATEST: u32 = LATEST_OPEN | LATEST_LOOSE | LATEST_ANSWERED;
 
+/// An operation before the latest had an unseen wait.
+const EARLIER: u32 = 1 << 6;
+/// The author has yet to hear of an await that could be an unseen wait.
+const WANTS_NEWS: u32 = 1 << 7;
+/// There has been one since. The notes have its place.
+const NEWS: u32 = 1 << 8;
+#[cfg(feature = "http")]
+const EVER_ANNOUNCED: u32 = 1 << 9;
+/// The upper half counts requests that have been announced, and whose waits are accounted for.
+const ONE_ANNOUNCED: u32 = 1 << 16;
+const ANNOUNCED: u32 = !(ONE_ANNOUNCED - 1);
+
+/// Bits in one word: with separate fields, each copy of the whole would wait for their stores.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Waits {
-    heard: Heard,
-    latest: Latest,
-    /// An operation before the latest had an unseen wait.
-    has_earlier: bool,
-    /// Requests that have been announced, and whose waits are therefore accounted for.
-    announced: u8,
-    ever_announced: bool,
-    /// Something was awaited that could have been an unseen wait, and nobody has been told.
-    has_news: bool,
-    /// Where the first such `.await` is.
-    place: Option<&'static Location<'static>>,
+    bits: u32,
 }
 
 impl Waits {
-    pub(crate) const NONE: Self = Self {
-        heard: Heard::Nothing,
-        latest: Latest::None,
-        has_earlier: false,
-        announced: 0,
-        ever_announced: false,
-        has_news: false,
-        place: None,
-    };
+    pub(crate) const NONE: Self = Self { bits: 0 };
+    pub(crate) const WANTING_NEWS: Self = Self { bits: WANTS_NEWS };
+
+    #[inline(always)]
+    fn has(&self, any: u32) -> bool {
+        self.bits & any != 0
+    }
+
+    #[inline(always)]
+    fn set(&mut self, field: u32, value: u32) {
+        self.bits = self.bits & !field | value;
+    }
 
     /// Changes places with the waits of the code now running.
     #[inline(always)]
     pub(super) fn swap_with_current(&mut self) {
-        edit(|current| std::mem::swap(self, current));
+        edit(|current| (*self, *current) = (*current, *self));
     }
 
     /// A proof covers only the operation that failed. Only the author can say that of an answer.
     #[inline]
     pub(crate) fn effect(&self, proof: Proof) -> Effect {
-        let is_covered = match self.latest {
-            Latest::None => true,
-            Latest::Open | Latest::Loose => proof != Proof::None,
-            Latest::Answered => proof == Proof::Authors,
+        let uncovered = match proof {
+            Proof::None => EARLIER | LATEST,
+            Proof::Rules => EARLIER | LATEST_ANSWERED,
+            Proof::Authors => EARLIER,
         };
-        if is_covered && !self.has_earlier { Effect::None } else { Effect::Unseen }
+        if self.has(uncovered) { Effect::Unseen } else { Effect::None }
     }
 
     /// As [`effect`](Self::effect), and starts afresh.
     pub(crate) fn take(&mut self, proof: Proof) -> Effect {
         let effect = self.effect(proof);
-        (self.latest, self.has_earlier) = (Latest::None, false);
+        self.set(LATEST | EARLIER, 0);
         effect
     }
 
-    /// Whether there has been an await that we cannot account for, and where, if that is known.
+    /// Whether there has been an await that we cannot account for. True at most once.
     #[inline]
-    pub(crate) fn take_news(&mut self) -> Option<Option<&'static Location<'static>>> {
-        std::mem::take(&mut self.has_news).then_some(self.place)
+    pub(crate) fn take_news(&mut self) -> bool {
+        let had = self.has(NEWS);
+        self.set(NEWS, 0);
+        had
     }
 
     #[inline]
     fn note_news(&mut self, place: Option<&'static Location<'static>>) {
-        (self.has_news, self.place) = (true, self.place.or(place));
+        #[cold]
+        fn note_place(place: Option<&'static Location<'static>>) {
+            super::own_scope(|scope| scope.notes.unseen_at = place);
+        }
+
+        if self.has(WANTS_NEWS) {
+            self.set(WANTS_NEWS, NEWS);
+            note_place(place);
+        }
     }
 
     /// Another operation is at work, so no error can speak for the one before it.
     #[inline]
     fn move_on(&mut self) {
-        self.has_earlier |= self.latest != Latest::None;
-        self.latest = Latest::None;
+        if self.has(LATEST) {
+            self.set(LATEST, EARLIER);
+        }
     }
 
     fn wait_loosely(&mut self) {
-        if self.latest != Latest::Loose {
+        if !self.has(LATEST_LOOSE) {
             self.move_on();
-            self.latest = Latest::Loose;
+            self.bits |= LATEST_LOOSE;
             self.note_news(None);
         }
     }
@@ -132,11 +143,11 @@ impl Waits {
 /// Runs one poll of a whole body.
 #[inline(always)]
 pub(crate) fn around_body<T>(poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    edit(|waits| waits.heard = Heard::Nothing);
+    edit(|waits| waits.set(HEARD, 0));
     let polled = poll();
     if polled.is_pending() {
         edit(|waits| {
-            if waits.heard < Heard::Accounted && waits.announced == 0 {
+            if !waits.has(HEARD_KNOWN | HEARD_UNSEEN | ANNOUNCED) {
                 waits.wait_loosely();
             }
         });
@@ -177,17 +188,13 @@ pub(crate) fn around_blocking<R>(code: impl FnOnce() -> R) -> R {
 pub(crate) fn account(is_waiting: bool) {
     edit(|waits| {
         waits.move_on();
-        waits.heard = waits.heard.max(if is_waiting { Heard::Accounted } else { Heard::Ended });
+        waits.bits |= if is_waiting { HEARD_ANY | HEARD_KNOWN } else { HEARD_ANY };
     });
 }
 
 /// An operation of ours is dropped halfway, so whatever is waited for next is something else.
 pub(crate) fn abandon() {
-    edit(|waits| {
-        if waits.heard == Heard::Accounted {
-            waits.heard = Heard::Ended;
-        }
-    });
+    edit(|waits| waits.set(HEARD_KNOWN, 0));
 }
 
 /// Runs `future` as an operation of ours.
@@ -228,6 +235,11 @@ pub(crate) fn pass_on_news(place: Option<&'static Location<'static>>) {
     edit(|waits| waits.note_news(place));
 }
 
+#[inline]
+pub(crate) fn wants_news() -> bool {
+    edit(|waits| waits.has(WANTS_NEWS))
+}
+
 /// What the running attempt's unseen waits so far may have done. They are then forgotten.
 pub(super) fn take_current() -> Effect {
     edit(|waits| waits.take(Proof::None))
@@ -243,7 +255,8 @@ impl Announcement {
     pub(crate) fn new() -> Self {
         account(false);
         edit(|waits| {
-            (waits.announced, waits.ever_announced) = (waits.announced.saturating_add(1), true);
+            waits.bits =
+                waits.bits.checked_add(ONE_ANNOUNCED).unwrap_or(waits.bits) | EVER_ANNOUNCED;
         });
         Self(())
     }
@@ -251,8 +264,8 @@ impl Announcement {
     /// The same after the event, for a body that announces none of its requests.
     pub(crate) fn of_the_last_operation() {
         edit(|waits| {
-            if !waits.ever_announced {
-                waits.latest = Latest::None;
+            if !waits.has(EVER_ANNOUNCED) {
+                waits.set(LATEST, 0);
             }
         });
     }
@@ -261,7 +274,7 @@ impl Announcement {
 #[cfg(feature = "http")]
 impl Drop for Announcement {
     fn drop(&mut self) {
-        edit(|waits| waits.announced = waits.announced.saturating_sub(1));
+        edit(|waits| waits.bits = waits.bits.checked_sub(ONE_ANNOUNCED).unwrap_or(waits.bits));
     }
 }
 
@@ -279,24 +292,20 @@ pub(crate) enum Nature {
 pub(crate) struct Operation {
     has_waited: bool,
     was_unseen: bool,
-    announced: u8,
+    announced: u16,
 }
 
-/// What one poll of an operation has set aside.
-pub(crate) struct Outer {
-    heard: Heard,
-    announced: u8,
-}
+/// What one poll of an operation has set aside: what was heard, and what was announced.
+pub(crate) struct Outer(u32);
 
 impl Operation {
     #[inline(always)]
     pub(crate) fn before_poll(&mut self) -> Outer {
         edit(|waits| {
-            if !self.has_waited {
-                self.announced = std::mem::take(&mut waits.announced);
-            }
-            let outer = Outer { heard: waits.heard, announced: waits.announced };
-            (waits.heard, waits.announced) = (Heard::Nothing, self.announced);
+            // At its first poll, it takes the announcements for its own.
+            let set_aside = if self.has_waited { HEARD | ANNOUNCED } else { HEARD };
+            let outer = Outer(waits.bits & set_aside);
+            waits.set(set_aside, u32::from(self.announced) * ONE_ANNOUNCED);
             outer
         })
     }
@@ -304,15 +313,15 @@ impl Operation {
     #[inline(always)]
     pub(crate) fn waits(&mut self, outer: Outer, nature: Nature, at: &'static Location<'static>) {
         edit(|waits| {
-            let is_known = nature == Nature::Harmless || waits.announced > 0;
-            match waits.heard {
-                Heard::Unseen => self.was_unseen = true,
-                Heard::Accounted => {}
-                _ if is_known => waits.heard = Heard::Accounted,
-                _ => self.note_unseen(waits, at),
+            if waits.has(HEARD_UNSEEN) {
+                self.was_unseen = true;
+            } else if nature == Nature::Harmless || waits.has(HEARD_KNOWN | ANNOUNCED) {
+                waits.bits |= HEARD_KNOWN;
+            } else {
+                self.note_unseen(waits, at);
             }
-            (self.has_waited, self.announced) = (true, waits.announced);
-            (waits.heard, waits.announced) = (waits.heard.max(outer.heard), outer.announced);
+            (self.has_waited, self.announced) = (true, (waits.bits / ONE_ANNOUNCED) as u16);
+            waits.set(ANNOUNCED, outer.0 | HEARD_ANY);
         });
     }
 
@@ -325,25 +334,24 @@ impl Operation {
         has_failed: impl FnOnce() -> bool,
     ) {
         edit(|waits| {
-            if !self.has_waited && waits.announced == 0 {
+            if !self.has_waited && !waits.has(ANNOUNCED) {
                 match nature {
                     Nature::Io => self.note_unseen(waits, at),
                     // It may well wait another time.
-                    Nature::Unknown if waits.heard == Heard::Nothing => waits.note_news(Some(at)),
+                    Nature::Unknown if !waits.has(HEARD) => waits.note_news(Some(at)),
                     Nature::Unknown | Nature::Harmless => {}
                 }
             }
-            if waits.latest != Latest::None {
+            if waits.has(LATEST) {
                 match (self.was_unseen, has_failed()) {
-                    (true, false) => waits.latest = Latest::Answered,
+                    (true, false) => waits.set(LATEST, LATEST_ANSWERED),
                     (false, true) => waits.move_on(),
                     _ => {}
                 }
             }
-            // An announcement is for the next operation that waits.
-            let unused = if self.has_waited { 0 } else { waits.announced };
-            waits.announced = outer.announced.saturating_add(unused);
-            waits.heard = outer.heard.max(Heard::Ended);
+            // An announcement is for the next operation that waits, so one that did not leaves it.
+            let set_aside = if self.has_waited { HEARD | ANNOUNCED } else { HEARD };
+            waits.set(set_aside, outer.0 | HEARD_ANY);
         });
     }
 
@@ -353,6 +361,6 @@ impl Operation {
             waits.move_on();
             waits.note_news(Some(at));
         }
-        (waits.latest, waits.heard) = (Latest::Open, Heard::Unseen);
+        waits.set(LATEST, LATEST_OPEN | HEARD_UNSEEN);
     }
 }

@@ -58,6 +58,7 @@ impl<P: HoldsPlan> Call<P> {
     fn start(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
         let mut clock = Clock::default();
         self.plan.function.count(Counter::Calls);
+        self.watch_for_news();
         if let Some(limit) = limits(&self.plan).settings.total_timeout {
             self.deadline = clock.now() + limit;
         }

@@ -138,8 +138,10 @@ impl<P: HoldsPlan> Call<P> {
             if self.notes.checkpoints > 0 {
                 self.pass_checkpoints();
             }
+            if self.attempt.waits.take_news() {
+                self.pass_on_news();
+            }
         }
-        self.pass_on_news();
         if context::is_open() {
             self.update_effect_above();
         }

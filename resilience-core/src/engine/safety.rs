@@ -1,13 +1,11 @@
 //! What a call's effects mean for its retries, its fallback and its caller, and telling the author.
 
-use std::panic::Location;
-
 use super::call::{Call, HoldsPlan, Phase};
 use super::judgement::Next;
 use crate::classify::verdict::Verdict;
 use crate::context::effects::{Effect, Proof};
 use crate::context::pending::PendingEffect;
-use crate::context::waits;
+use crate::context::waits::{self, Waits};
 use crate::observe::advice::Advice;
 use crate::outcome::hooks::GiveUp;
 
@@ -55,19 +53,20 @@ impl<P: HoldsPlan> Call<P> {
         self.declared().is_none() && !self.notes.effects.vouch_for_the_body()
     }
 
-    /// Tells the author of an await that would cost a retry, before it ever does.
+    /// Has the body's awaits watched, until the author has heard of one that would cost a retry.
     #[inline]
-    pub(super) fn pass_on_news(&mut self) {
-        if let Some(place) = self.attempt.waits.take_news() {
-            if self.declared().is_none() && !self.plan.function.advised.of(Advice::Undeclared) {
-                self.advise_of_await(place);
-            }
+    pub(super) fn watch_for_news(&mut self) {
+        if !self.plan.function.advised.of(Advice::Undeclared)
+            && self.declared().is_none()
+            && (self.plan.settings().retries() > 0 || waits::wants_news())
+        {
+            self.attempt.waits = Waits::WANTING_NEWS;
         }
     }
 
-    #[inline(never)]
-    fn advise_of_await(&self, place: Option<&'static Location<'static>>) {
-        let function = &self.plan.function;
+    #[cold]
+    pub(super) fn pass_on_news(&self) {
+        let (function, place) = (&self.plan.function, self.notes.unseen_at);
         match self.plan.settings().retries() {
             _ if !self.is_undeclared() => {}
             // The retries that it costs are its caller's.

@@ -30,7 +30,7 @@ const GROUP_WIDTH: Nanos = Nanos::from_millis(1);
 /// A sleep near the end of tokio's wheel, 2³⁶ ms ahead, has made other timers fire years late.
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3_600);
 /// The groups that a thread keeps open: one for each length of timeout in heavy use.
-const OPEN_GROUPS: usize = 8;
+const OPEN_GROUPS: u64 = 8;
 
 thread_local! {
     static OPEN: RefCell<OpenGroups> = RefCell::default();
@@ -111,6 +111,8 @@ struct OpenGroup {
     /// A runtime that is not being run fires no timers, so its groups are no use to another.
     runtime: Id,
     deadline: Time,
+    /// How many were opened before it.
+    turn: u64,
     group: Weak<Group>,
     /// Keeps the group armed between one call and the next. Not on a paused clock, which
     /// would jump to a timer that nothing waits for.
@@ -119,23 +121,23 @@ struct OpenGroup {
 
 #[derive(Default)]
 struct OpenGroups {
-    groups: [Option<OpenGroup>; OPEN_GROUPS],
-    newest: usize,
+    /// All of one runtime, by deadline.
+    groups: Vec<OpenGroup>,
+    opened: u64,
 }
 
 impl OpenGroups {
     /// A seat in the last group to wake before `deadline`, of those that are kept armed.
     fn join_earlier(&self, deadline: Time, waker: &Waker) -> Option<Seat> {
         let runtime = Handle::current().id();
-        let earlier = (self.groups.iter().flatten())
-            .filter(|open| open.runtime == runtime && open.deadline <= deadline);
-        Seat::take(earlier.max_by_key(|open| open.deadline)?.kept.clone()?, waker)
+        let last = self.groups.iter().take_while(|open| open.deadline <= deadline).last()?;
+        Seat::take(last.kept.clone().filter(|_| last.runtime == runtime)?, waker)
     }
 
     /// A seat in a group that wakes no later than `deadline`, or `None` if that has passed.
     fn join(&mut self, deadline: Time, waker: &Waker) -> Option<Seat> {
         let runtime = Handle::current().id();
-        let mut fitting = self.groups.iter().flatten().filter(|open| {
+        let mut fitting = self.groups.iter().filter(|open| {
             open.runtime == runtime
                 && (open.deadline..open.deadline + GROUP_WIDTH).contains(&deadline)
         });
@@ -144,15 +146,13 @@ impl OpenGroups {
         }
 
         // A `Sleep` keeps its runtime's driver, and that driver's file descriptors, alive.
-        for place in &mut self.groups {
-            place.take_if(|open| open.runtime != runtime);
-        }
-        self.newest = (self.newest + 1) % OPEN_GROUPS;
-        let place = &mut self.groups[self.newest];
+        self.groups.retain(|open| open.runtime == runtime);
+        self.opened += 1;
+        let oldest = self.groups.iter().position(|open| open.turn + OPEN_GROUPS <= self.opened);
         let furthest = Instant::now() + LONGEST_SLEEP;
         let sleep = sleep_until(deadline.instant().map_or(furthest, |end| end.min(furthest)));
         // Reusing an empty group keeps a quiet thread from allocating for every call.
-        let mut group = match place.take().and_then(|old| old.kept) {
+        let mut group = match oldest.and_then(|at| self.groups.remove(at).kept) {
             Some(mut old) if Arc::strong_count(&old) == 1 => {
                 Arc::get_mut(&mut old)?.sleep.set(sleep);
                 lock(&old.members.0).fired = false;
@@ -168,7 +168,9 @@ impl OpenGroups {
             return None;
         }
         let kept = clock_is_real().then(|| Arc::clone(&group));
-        *place = Some(OpenGroup { runtime, deadline, group: Arc::downgrade(&group), kept });
+        let (turn, weak) = (self.opened, Arc::downgrade(&group));
+        let place = self.groups.partition_point(|open| open.deadline <= deadline);
+        self.groups.insert(place, OpenGroup { runtime, deadline, turn, group: weak, kept });
         Seat::take(group, waker)
     }
 }

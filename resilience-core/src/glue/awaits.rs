@@ -80,7 +80,7 @@ pin_project_lite::pin_project! {
 impl<F: Future> Future for Awaiting<F> {
     type Output = F::Output;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let nature = match (*this.setting, nature::<F>()) {
