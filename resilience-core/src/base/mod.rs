@@ -2,7 +2,8 @@
 
 pub(crate) mod check;
 pub(crate) mod columns;
-#[cfg(feature = "serde")]
+#[cfg(any(feature = "serde", feature = "http"))]
+#[cfg_attr(not(feature = "serde"), allow(dead_code))]
 pub(crate) mod duration;
 #[cfg(feature = "serde")]
 pub(crate) mod file_key;

@@ -115,8 +115,7 @@ impl Origin {
         if Arc::strong_count(&self.link) <= lock(&self.link).tasks {
             self.frame.shared = SharedPasses::default();
         }
-        let mut notes = Notebook::default();
-        notes.link = Some(Arc::clone(&self.link));
+        let mut notes = Notebook(Notes { link: Some(Arc::clone(&self.link)), ..Notes::default() });
         self.frame.enter(&mut notes, &mut self.waits, code)
     }
 }

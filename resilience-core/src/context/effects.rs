@@ -148,6 +148,9 @@ impl Effects {
         #[cfg(feature = "http")]
         if let Some(writes) = &self.writes {
             self.wrote |= writes.have_unreported();
+            if writes.unchecked > 0 {
+                self.raise(Effect::Unseen);
+            }
         }
         self.in_doubt |= is_unproven && self.may_include_a_write();
     }

@@ -25,6 +25,7 @@ pub(crate) fn nature<F: Future>() -> Nature {
 fn nature_by_name(future: &str, output: &str) -> Nature {
     // A timeout, or a task, puts a second `Result` around the first.
     let value = inside_result(inside_result(output));
+    let future = inside_wrapper(inside_wrapper(inside_wrapper(future)));
     if changes_nothing(future) || is_transaction_by_name(value) || is_held(value) {
         Nature::Harmless
     } else if starts_with!(
@@ -36,7 +37,8 @@ fn nature_by_name(future: &str, output: &str) -> Nature {
         "tokio::runtime::task::join::",
         "tokio::task::join_set::",
         "sqlx_core::",
-    ) {
+    ) || has_a_clients_error(output)
+    {
         Nature::Io
     } else {
         Nature::Unknown
@@ -46,6 +48,24 @@ fn nature_by_name(future: &str, output: &str) -> Nature {
 #[inline(always)]
 fn inside_result(name: &str) -> &str {
     name.strip_prefix(RESULT).unwrap_or(name)
+}
+
+#[inline(always)]
+fn inside_wrapper(name: &str) -> &str {
+    (name.strip_prefix("&mut ").or_else(|| name.strip_prefix("core::pin::Pin<")))
+        .or_else(|| name.strip_prefix("alloc::boxed::Box<"))
+        .or_else(|| name.strip_prefix("tokio::time::timeout::Timeout<"))
+        .unwrap_or(name)
+}
+
+/// A thread that is descheduled after it has sent a request can find the reply there at once.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn has_a_clients_error(output: &str) -> bool {
+    output.ends_with("reqwest::error::Error>")
+        || output.ends_with("::RedisError>")
+        || output.ends_with("sqlx_core::error::Error>")
+        || output.ends_with("tokio_postgres::error::Error>")
+        || output.ends_with("tonic::status::Status>")
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -52,8 +52,10 @@ const EARLIER: u32 = 1 << 6;
 const WANTS_NEWS: u32 = 1 << 7;
 /// There has been one since. The notes have its place.
 const NEWS: u32 = 1 << 8;
+/// An operation has failed, so the body's error may be that one's, whatever it did afterwards.
+const HAS_FAILED: u32 = 1 << 9;
 #[cfg(feature = "http")]
-const EVER_ANNOUNCED: u32 = 1 << 9;
+const EVER_ANNOUNCED: u32 = 1 << 10;
 /// The upper half counts requests that have been announced, and whose waits are accounted for.
 const ONE_ANNOUNCED: u32 = 1 << 16;
 const ANNOUNCED: u32 = !(ONE_ANNOUNCED - 1);
@@ -98,7 +100,7 @@ impl Waits {
     /// As [`effect`](Self::effect), and starts afresh.
     pub(crate) fn take(&mut self, proof: Proof) -> Effect {
         let effect = self.effect(proof);
-        self.set(LATEST | EARLIER, 0);
+        self.set(LATEST | EARLIER | HAS_FAILED, 0);
         effect
     }
 
@@ -131,11 +133,16 @@ impl Waits {
         }
     }
 
+    #[inline]
+    fn begin_unseen(&mut self, latest: u32, place: Option<&'static Location<'static>>) {
+        self.bits |= if self.has(LATEST | HAS_FAILED) { EARLIER } else { 0 };
+        self.set(LATEST, latest);
+        self.note_news(place);
+    }
+
     fn wait_loosely(&mut self) {
         if !self.has(LATEST_LOOSE) {
-            self.move_on();
-            self.bits |= LATEST_LOOSE;
-            self.note_news(None);
+            self.begin_unseen(LATEST_LOOSE, None);
         }
     }
 }
@@ -189,6 +196,22 @@ pub(crate) fn account(is_waiting: bool) {
     edit(|waits| {
         waits.move_on();
         waits.bits |= if is_waiting { HEARD_ANY | HEARD_KNOWN } else { HEARD_ANY };
+    });
+}
+
+/// The waits that follow belong to another operation than those before.
+#[inline]
+pub fn next_operation() {
+    edit(Waits::move_on);
+}
+
+/// The body starts a task, which may write whether or not it is awaited.
+#[track_caller]
+pub fn starts_a_task() {
+    let at = Location::caller();
+    edit(|waits| {
+        waits.bits |= EARLIER;
+        waits.note_news(Some(at));
     });
 }
 
@@ -291,7 +314,9 @@ pub(crate) enum Nature {
 #[derive(Debug, Default)]
 pub(crate) struct Operation {
     has_waited: bool,
+    /// It had an unseen wait that was not one of an operation inside it.
     was_unseen: bool,
+    held_unseen: bool,
     announced: u16,
 }
 
@@ -314,7 +339,7 @@ impl Operation {
     pub(crate) fn waits(&mut self, outer: Outer, nature: Nature, at: &'static Location<'static>) {
         edit(|waits| {
             if waits.has(HEARD_UNSEEN) {
-                self.was_unseen = true;
+                self.held_unseen = true;
             } else if nature == Nature::Harmless || waits.has(HEARD_KNOWN | ANNOUNCED) {
                 waits.bits |= HEARD_KNOWN;
             } else {
@@ -334,20 +359,21 @@ impl Operation {
         has_failed: impl FnOnce() -> bool,
     ) {
         edit(|waits| {
-            if !self.has_waited && !waits.has(ANNOUNCED) {
+            if !self.has_waited && !waits.has(ANNOUNCED | HEARD) {
                 match nature {
                     Nature::Io => self.note_unseen(waits, at),
                     // It may well wait another time.
-                    Nature::Unknown if !waits.has(HEARD) => waits.note_news(Some(at)),
-                    Nature::Unknown | Nature::Harmless => {}
+                    Nature::Unknown => waits.note_news(Some(at)),
+                    Nature::Harmless => {}
                 }
             }
-            if waits.has(LATEST) {
-                match (self.was_unseen, has_failed()) {
-                    (true, false) => waits.set(LATEST, LATEST_ANSWERED),
-                    (false, true) => waits.move_on(),
-                    _ => {}
+            if has_failed() {
+                if !(self.was_unseen || self.held_unseen) {
+                    waits.move_on();
                 }
+                waits.bits |= HAS_FAILED;
+            } else if self.was_unseen && waits.has(LATEST) {
+                waits.set(LATEST, LATEST_ANSWERED);
             }
             // An announcement is for the next operation that waits, so one that did not leaves it.
             let set_aside = if self.has_waited { HEARD | ANNOUNCED } else { HEARD };
@@ -357,10 +383,10 @@ impl Operation {
 
     #[inline(always)]
     fn note_unseen(&mut self, waits: &mut Waits, at: &'static Location<'static>) {
-        if !std::mem::replace(&mut self.was_unseen, true) {
-            waits.move_on();
-            waits.note_news(Some(at));
+        // An operation inside this one may have had its answer since the last wait.
+        if !std::mem::replace(&mut self.was_unseen, true) || !waits.has(LATEST_OPEN) {
+            waits.begin_unseen(LATEST_OPEN, Some(at));
         }
-        waits.set(LATEST, LATEST_OPEN | HEARD_UNSEEN);
+        waits.bits |= HEARD_UNSEEN;
     }
 }

@@ -87,6 +87,9 @@ pub(crate) struct Writes {
     sent: HashMap<Uuid, Option<Uuid>>,
     /// How many of the history's writes it has caught up with.
     reached: usize,
+    /// Requests that kept the author's own key, and have not been through `send_checked()`.
+    /// Nothing has made sure that the key is the same in each attempt.
+    pub(crate) unchecked: usize,
 }
 
 /// A write that may be sent.
@@ -174,6 +177,7 @@ impl Writes {
         let unreported = self.issued.drain().filter(|(_, issue)| issue.is_unreported);
         let room = CAPACITY.saturating_sub(history.unreported.len());
         history.unreported.extend(unreported.map(|(key, issue)| (key, issue.purpose)).take(room));
+        self.unchecked = 0;
         self.numbers.clear();
         self.sent.clear();
         self.reached = history.finished;

@@ -7,6 +7,7 @@ use std::task::Context;
 use super::call::{Call, HoldsPlan, Phase};
 use crate::base::time::{Nanos, Time};
 use crate::context;
+use crate::context::waits::Waits;
 use crate::outcome::hooks::GiveUp;
 
 impl<P: HoldsPlan> Call<P> {
@@ -55,6 +56,7 @@ impl<P: HoldsPlan> Call<P> {
     pub(crate) fn start_fallback(&mut self) {
         self.attempt.deadline = Time::NEVER;
         self.renew_notes();
+        self.attempt.waits = Waits::NONE;
         self.notes.effects.start_fallback();
     }
 

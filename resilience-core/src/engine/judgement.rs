@@ -318,10 +318,9 @@ impl<P: HoldsPlan> Call<P> {
                 self.stops_caller = retried_below && reason != GiveUpReason::Stopped;
                 let if_declared = Facts { repeatable: true, ..facts };
                 if reason == GiveUpReason::NotIdempotent
-                    && self.lacks_a_word()
                     && rule_out(plan.settings(), plan.settings().safety, &if_declared).is_ok()
                 {
-                    plan.function.note_withheld();
+                    self.explain_withheld_retry();
                 }
                 self.give_up(reason, verdict.label)
             }

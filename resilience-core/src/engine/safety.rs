@@ -7,6 +7,8 @@ use crate::context::effects::{Effect, Proof};
 use crate::context::pending::PendingEffect;
 use crate::context::waits::{self, Waits};
 use crate::observe::advice::Advice;
+use crate::observe::counters::Counter;
+use crate::outcome::event::GiveUpReason;
 use crate::outcome::hooks::GiveUp;
 
 impl Verdict {
@@ -49,6 +51,20 @@ impl<P: HoldsPlan> Call<P> {
             && self.plan.settings().retries() > 0
     }
 
+    /// The attempt would have been retried, had it been safe to repeat.
+    pub(super) fn explain_withheld_retry(&self) {
+        let advice = match self.notes.effects.of_attempt() {
+            _ if self.declared() == Some(false) => return,
+            Effect::Unseen => Advice::Undeclared,
+            Effect::Write => Advice::Unkeyed,
+            Effect::Unrepeatable => Advice::NestedWrite,
+            Effect::None | Effect::Unproven | Effect::Marked => return,
+        };
+        let function = &self.plan.function;
+        function.count(Counter::Withheld);
+        function.advised.give(advice, &function.name, None);
+    }
+
     fn is_undeclared(&self) -> bool {
         self.declared().is_none() && !self.notes.effects.vouch_for_the_body()
     }
@@ -77,12 +93,16 @@ impl<P: HoldsPlan> Call<P> {
 
     /// A fallback may be the same write, made elsewhere, so it does not follow one in doubt.
     pub fn falls_back(&self, next: Next) -> Option<GiveUp> {
-        let Next::GiveUp(why) = next else { return None };
+        let why = match next {
+            Next::GiveUp(why) => Some(why),
+            _ if self.reason == GiveUpReason::NotIdempotent => None,
+            _ => return None,
+        };
         let is_safe = self.declared() == Some(true) || !self.notes.effects.may_include_a_write();
         if !is_safe && self.declared().is_none() {
             self.plan.function.advised.give(Advice::NoFallback, &self.plan.function.name, None);
         }
-        is_safe.then_some(why)
+        why.filter(|_| is_safe)
     }
 
     /// A call that was refused has still started, since its fallback may write.

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 pub use crate::context::types::is_transaction;
 use crate::context::types::{is_err, nature};
 use crate::context::waits::{Nature, Operation};
+pub use crate::context::waits::{next_operation, starts_a_task};
 
 /// What is awaited. It has no bounds, or rustc would report one mistake three times.
 #[derive(Debug)]
@@ -59,10 +60,28 @@ impl<F: IntoFuture> IntoFuture for AwaitAs<F> {
     }
 }
 
-/// A branch of `join!`, which may have to be a future already.
-#[track_caller]
-pub fn branch<F: IntoFuture>(awaited: F) -> F::IntoFuture {
-    awaited.into_future()
+/// An argument of something that, by its name, runs futures. It stays as it is if it is none.
+#[derive(Debug)]
+pub struct Branch<F>(pub Setting, pub F);
+
+impl<F: IntoFuture> Branch<F> {
+    /// An operation of its own.
+    #[track_caller]
+    pub fn __branch(self) -> Awaiting<F::IntoFuture> {
+        AwaitAs(self.0, self.1).into_future()
+    }
+}
+
+/// What method resolution falls back on.
+pub trait NotAFuture<T> {
+    /// The argument.
+    fn __branch(self) -> T;
+}
+
+impl<T> NotAFuture<T> for Branch<T> {
+    fn __branch(self) -> T {
+        self.1
+    }
 }
 
 pin_project_lite::pin_project! {

@@ -65,7 +65,7 @@ pub trait NotAStream<T: ?Sized> {}
 #[diagnostic::do_not_recommend]
 impl<T: ?Sized, F: Quiet> NotAStream<T> for F {}
 
-/// Does not compile for [`UsedUp`].
+/// Does not compile for `UsedUp`.
 pub fn not_a_stream<T: ?Sized, F: NotAStream<T>>(_: Probe<T>, finding: F) -> F {
     finding
 }
@@ -83,7 +83,7 @@ pub trait NotDrained<T: ?Sized> {}
 #[diagnostic::do_not_recommend]
 impl<T: ?Sized, F: Quiet> NotDrained<T> for F {}
 
-/// Does not compile for [`UsedUp`].
+/// Does not compile for `UsedUp`.
 pub fn not_drained<T: ?Sized, F: NotDrained<T>>(_: Probe<T>, finding: F) -> F {
     finding
 }
@@ -100,7 +100,7 @@ pub trait NotASender<T: ?Sized> {}
 #[diagnostic::do_not_recommend]
 impl<T: ?Sized, F: Quiet> NotASender<T> for F {}
 
-/// Does not compile for [`UsedUp`].
+/// Does not compile for `UsedUp`.
 pub fn not_a_sender<T: ?Sized, F: NotASender<T>>(_: Probe<T>, finding: F) -> F {
     finding
 }

@@ -14,6 +14,8 @@ pub(crate) enum Advice {
     Undeclared = 1,
     NoFallback = 2,
     Unrecognised = 4,
+    Unkeyed = 8,
+    NestedWrite = 16,
 }
 
 impl Advice {
@@ -24,6 +26,16 @@ impl Advice {
                  connection there is not retried, unless you have marked that error `#[transient]`; \
                  if the body is safe to run twice, say `idempotent = true`, and if not, \
                  `idempotent = false` silences this"
+            }
+            Self::Unkeyed => {
+                "a failure was not retried, since a commit or a request with no key may have been \
+                 carried out; give the request `.idempotency_key()`, or say `idempotent = true` if \
+                 the body is safe to run twice; `idempotent = false` silences this"
+            }
+            Self::NestedWrite => {
+                "a failure was not retried, since a call in the body has a random key or \
+                 `idempotent = false`, and would write again; give that call the option \
+                 `idempotency_key`, or say `idempotent = false` here to silence this"
             }
             Self::NoFallback => {
                 "the fallback did not run, since an attempt may have written; if the body only \

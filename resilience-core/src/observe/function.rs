@@ -55,12 +55,6 @@ impl Function {
         self.advised.give(Advice::Unrecognised, &self.name, None);
     }
 
-    /// A retry was withheld only because the author has not said that one is safe.
-    pub(crate) fn note_withheld(&self) {
-        self.count(Counter::Withheld);
-        self.advised.give(Advice::Undeclared, &self.name, None);
-    }
-
     /// The budget of calls that have no other. It goes by the function's name, so that an
     /// operator can raise it.
     #[inline]

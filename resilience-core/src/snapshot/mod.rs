@@ -131,7 +131,7 @@ record! {
         #[cfg_attr(feature = "serde", serde(skip_serializing_if = "crate::base::record::is_default"))]
         pub unrecognised_errors: u64,
         /// Timeouts and other transient failures that were not retried, because the attempt may have
-        /// written and the function does not say whether it is `idempotent`.
+        /// written. Those of a function with `idempotent = false` are left out.
         pub withheld_retries: u64,
         /// `None` unless [`track_latency`](crate::Config::track_latency) is on.
         pub latency: Option<LatencySnapshot>,

@@ -26,7 +26,7 @@ impl Arm<'_> {
         let (pattern, start) = (self.pattern(), self.start());
         let when = marks.when.iter().map(|when| self.evaluate("condition", when));
         let hint = marks.retry_after.iter().map(|hint| self.evaluate("hint", hint));
-        let flags = marks.keys.iter().filter(|key| FLAGS.iter().any(|flag| key == &flag));
+        let flags = marks.keys.iter().filter(|key| FLAGS.iter().any(|flag| key == flag));
         let breaker = marks.breaker.iter();
         quote! {
             #pattern => #glue::Draft(#start)

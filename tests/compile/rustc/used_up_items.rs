@@ -47,4 +47,24 @@ pub async fn misspelt(rows: &mut Vec<u32>) -> io::Result<()> {
     send(rows.pop()).await
 }
 
+#[resilience_core::resilient]
+pub async fn copied_and_cleared(rows: &mut Vec<u32>) -> std::io::Result<()> {
+    let batch = rows.clone();
+    rows.clear();
+    deliver(batch).await
+}
+
+#[resilience_core::resilient]
+pub async fn taken_by_a_helper(rows: &mut Vec<u32>) -> std::io::Result<()> {
+    deliver(take_batch(rows)).await
+}
+
+fn take_batch(rows: &mut Vec<u32>) -> Vec<u32> {
+    std::mem::take(rows)
+}
+
+async fn deliver(_: Vec<u32>) -> std::io::Result<()> {
+    Ok(())
+}
+
 fn main() {}

@@ -62,3 +62,21 @@ async fn anything_that_could_be_awaited_still_can() {
     }
     assert_eq!(forms().await.unwrap(), "1 2 3 4");
 }
+
+#[tokio::test]
+async fn what_only_has_a_combinators_name_is_left_alone() {
+    macro_rules! join {
+        ($left:expr, $right:expr) => {
+            format!("{}{}", $left, $right)
+        };
+    }
+    async fn timeout(name: &str, seconds: u32) -> String {
+        format!("{name}={seconds}")
+    }
+
+    #[resilient]
+    async fn named(seconds: u32) -> io::Result<String> {
+        Ok(join!(timeout("t", seconds).await, "s"))
+    }
+    assert_eq!(named(3).await.unwrap(), "t=3s");
+}

@@ -40,9 +40,8 @@ async fn it_is_recognised_inside_other_errors() {
 
 #[tokio::test(start_paused = true)]
 async fn a_refusal_had_no_effect_only_if_no_earlier_attempt_may_have() {
-    #[resilient(breaker = "gate", backoff = "constant")]
+    #[resilient(breaker = "gate", on_retry = |_, _| Breaker::named("gate").force_open())]
     async fn call(fault: Fault) -> Result<(), Fault> {
-        tokio::spawn(async { Breaker::named("gate").force_open() });
         Err(fault)
     }
     for (fault, no_effect) in [(Fault::Refused, true), (Fault::Down, false)] {

@@ -87,3 +87,13 @@ fn with_no_subscriber_a_debug_build_writes_to_stderr() {
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(stderr.matches(WORD).count(), usize::from(cfg!(debug_assertions)), "{stderr}");
 }
+
+#[tokio::test]
+async fn a_write_with_no_key_says_why_it_was_not_retried() {
+    let server = crate::peers::Server::new([crate::peers::status(503)]).await;
+    let (_env, log, url) = (isolate(), resilience_tests::log::capture(), server.url.clone());
+    let (count, _) = attempts!([] (url: String) -> http::Error {
+        client().post(url).send_checked().await.map(drop)
+    });
+    assert!(count == 1 && log.text().contains("give the request `.idempotency_key()`"));
+}

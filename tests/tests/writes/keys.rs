@@ -212,3 +212,13 @@ async fn a_named_steps_key_does_not_depend_on_the_path() {
         gateway.seen().iter().map(|it| it.headers["idempotency-key"].clone()).collect();
     assert!(keys.len() == 2 && keys[0] == keys[1], "{keys:?}");
 }
+
+#[tokio::test]
+async fn a_plain_send_does_not_trust_the_authors_header() {
+    let (_env, server) = (isolate(), Server::new([status(503)]).await);
+    let (count, _) = attempts!([] (server: Server) -> reqwest::Error {
+        let request = client().post(&server.url).header(KEY, attempt::number());
+        request.idempotency_key().send().await?.error_for_status().map(drop)
+    });
+    assert_eq!(count, 1);
+}

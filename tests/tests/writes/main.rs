@@ -13,7 +13,7 @@ mod peers;
 macro_rules! attempts {
     ([$($options:tt)*] ($($name:ident: $type:ty),*) -> $error:ty $body:block) => {{
         #[resilience_core::resilient(retries = 3, budget = false, backoff = "none", $($options)*)]
-        #[allow(unused_braces)]
+        #[allow(unused_braces, clippy::ptr_arg)]
         async fn body(count: &std::cell::Cell<u32>, $($name: &$type),*) -> Result<(), $error> {
             count.set(count.get() + 1);
             $body

@@ -21,6 +21,7 @@ async fn an_update_of_a_locked_row_is_made_once_and_a_transaction_is_retried() {
     const PAY: &str = "UPDATE accounts SET paid = paid + 1";
     let (_env, pool) = (isolate(), postgres().await);
     pool.execute("CREATE TABLE accounts AS SELECT 0::int8 AS paid").await.unwrap();
+    #[allow(clippy::async_yields_async)]
     let lock = async || {
         let mut rival = pool.begin().await.unwrap();
         rival.execute("SELECT * FROM accounts FOR UPDATE").await.unwrap();

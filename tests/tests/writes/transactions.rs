@@ -47,9 +47,10 @@ async fn its_statements_are_safe_to_repeat() {
     let counts = [
         after!(|pool, tx| sqlx::query(INSERT).execute(&mut *tx).await?),
         after!(|pool, tx| Steps::insert(&mut tx).await?; tx.rollback().await?),
-        after!(|pool, tx| for _ in 0..2 { tx.insert().await?; } drop(tx)),
+        after!(|pool, tx| for _ in 0..2 { tx.insert().await?; tracing::debug!("one"); } drop(tx)),
+        after!(|pool, tx| sqlx::query("SELECT 1 AS \"commit\"").execute(&mut *tx).await?),
     ];
-    assert_eq!(counts, [4; 3]);
+    assert_eq!(counts, [4; 4]);
 }
 
 #[tokio::test]

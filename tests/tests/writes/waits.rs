@@ -66,6 +66,9 @@ async fn a_proof_covers_only_the_operation_that_failed() {
     macro_rules! both {
         ($($body:tt)*) => { [attempts!([] $($body)*), attempts!([idempotent = false] $($body)*)] };
     }
+    async fn connect() -> io::Result<tokio::net::TcpStream> {
+        unseen(Err(ErrorKind::ConnectionRefused.into())).await
+    }
     async fn refused_at_once() -> io::Result<()> {
         refused()
     }
@@ -78,8 +81,9 @@ async fn a_proof_covers_only_the_operation_that_failed() {
             Err(error) => Err(error),
         }),
         both!(sleep(ms(1)).await; async { unseen(refused()).await }.await),
+        both!(tokio::time::timeout(ms(100), unseen(refused())).await?),
     ];
-    assert_eq!(retried, [[4; 2]; 4]);
+    assert_eq!(retried, [[4; 2]; 5]);
     let withheld = [
         both!(write().await?; unseen(refused()).await),
         both!(write().await?; refused_at_once().await),
@@ -96,8 +100,21 @@ async fn a_proof_covers_only_the_operation_that_failed() {
         both!(tokio::try_join!(hang(), unseen(refused())).map(drop)),
         both!(futures::try_join!(write(), unseen(refused())).map(drop)),
         both!(tokio::select! { () = sleep(ms(0)) => { write().await?; unseen(refused()).await } }),
+        both!(
+            async {
+                write().await?;
+                connect().await.map(drop)
+            }
+            .await
+        ),
+        both!(tokio::select! { done = write() => done? }; tokio::select! { done = unseen(refused()) => done }),
+        both!(assert!(write().await.is_ok()); _ = vec![unseen(refused()).await?; 2]; Ok(())),
+        both!(tokio::try_join!(biased; write(), unseen(refused())).map(drop)),
+        both!(futures::future::try_join(hang(), unseen(refused())).await.map(drop)),
+        both!(let first = connect().await.map(drop); unseen(reset()).await.or(first)),
+        both!(let task = tokio::spawn(write()); unseen(refused()).await?; task.await?),
     ];
-    assert_eq!(withheld, [[1; 2]; 9]);
+    assert_eq!(withheld, [[1; 2]; 16]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -299,4 +316,13 @@ fn a_blocking_body_is_one_unseen_wait() {
     silent(&mut counts[1], refused).unwrap_err();
     declared(&mut counts[2], reset).unwrap_err();
     assert_eq!(counts, [1, 4, 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_that_is_there_at_once_may_still_follow_a_write() {
+    async fn increment() -> redis::RedisResult<()> {
+        Ok(())
+    }
+    let _env = isolate();
+    assert_eq!(attempts!([] increment().await.unwrap(); reset()), 1);
 }

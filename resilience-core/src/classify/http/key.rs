@@ -51,6 +51,9 @@ fn issue(effects: &mut Effects, request: &mut Request, step: Option<&str>) -> Re
     // A step's name refines a key of ours. Any other key stays.
     let is_ours = as_uuid(request.headers()).is_some_and(|key| effects.writes().has_unsent(key));
     if has_key(request.headers()) && !(is_ours && step.is_some()) {
+        if !is_ours {
+            effects.writes().unchecked += 1;
+        }
         return Ok(());
     }
     effects.key.take(Taker::Request);
@@ -106,6 +109,10 @@ impl Checked {
         if !has_key(request.headers()) {
             return Ok(Self::default());
         }
+        context::innermost(|scope| {
+            let unchecked = &mut scope.notes.effects.writes().unchecked;
+            *unchecked = unchecked.saturating_sub(1);
+        });
         let (given, content) = (as_uuid(request.headers()), content(request));
         let taken_over = context::find(|scope| {
             let (given, effects) = (given?, &mut scope.notes.effects);

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::parse::Parser;
+use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Macro, PatIdent, Stmt, Token};
@@ -13,19 +13,37 @@ use crate::tokens::{bare_expr, find_word, is_punct, refill};
 
 const JOINS: [&str; 2] = ["join", "try_join"];
 const SELECTS: [&str; 2] = ["select", "select_biased"];
+const SPAWNS: [&str; 3] = ["spawn", "spawn_blocking", "spawn_local"];
+/// Functions that await the futures among their arguments.
+const COMBINATORS: [&str; 6] = ["timeout", "timeout_at", "join", "join3", "try_join", "try_join3"];
 
 /// Code that does not parse stays as it is, so that the compiler and the editor see what was typed.
 pub(super) fn wrapped(code: TokenStream, runtime: &Runtime) -> TokenStream {
-    let has_work = |word: &Ident| word == "await" || JOINS.iter().any(|join| word == join);
-    match find_word(code.clone(), &has_work).map(|_| syn::parse2(code.clone())) {
-        Some(Ok(mut code)) => {
-            let transactions = Transactions::default();
-            Wrapper { runtime, transactions, used_later: Vec::new(), is_inner: false }
-                .visit_expr_mut(&mut code);
-            code.into_token_stream()
-        }
-        _ => code,
+    let has_work = |word: &Ident| {
+        word == "await" || JOINS.iter().chain(&SELECTS).chain(&SPAWNS).any(|it| word == it)
+    };
+    let Some(Ok(mut code)) = find_word(code.clone(), &has_work).map(|_| syn::parse2(code.clone()))
+    else {
+        return code;
+    };
+    let mut wrapper = Wrapper {
+        runtime,
+        transactions: Transactions::default(),
+        used_later: Vec::new(),
+        is_inner: false,
+        has_branches: false,
+        before_statement: TokenStream::new(),
+    };
+    wrapper.visit_expr_mut(&mut code);
+    if !wrapper.has_branches {
+        return code.into_token_stream();
     }
+    let glue = runtime.glue();
+    quote!({
+        #[allow(unused_imports)]
+        use #glue::NotAFuture as _;
+        #code
+    })
 }
 
 struct Wrapper<'a> {
@@ -35,32 +53,74 @@ struct Wrapper<'a> {
     used_later: Vec<Ident>,
     /// In an async block or a closure.
     is_inner: bool,
+    has_branches: bool,
+    /// What the runtime must be told before the statement being visited.
+    before_statement: TokenStream,
+}
+
+fn first_span(code: &impl ToTokens) -> Span {
+    code.to_token_stream().into_iter().next().map_or_else(Span::call_site, |first| first.span())
 }
 
 impl Wrapper<'_> {
-    fn wrap(&mut self, awaited: &mut Expr) -> TokenStream {
+    /// Visits what is awaited, and gives what the code around it says of it.
+    fn setting(&mut self, awaited: &mut Expr) -> Option<TokenStream> {
         let glue = self.runtime.glue();
         let flags = self.transactions.named_in(awaited, &self.used_later);
         let setting = if self.is_inner {
             Some(quote!(#glue::Setting::Inner))
-        } else if is_keyed_send(awaited) || is_carried_task(awaited) {
+        } else if is_keyed_send(awaited) || argument_of("spawn", awaited).is_some_and(is_carried) {
             Some(quote!(#glue::Setting::Safe))
         } else {
             (!flags.is_empty()).then(|| quote!(#glue::Setting::safe_if(#(#flags)||*)))
         };
-        self.visit_expr_mut(awaited);
-        let whole = awaited.to_token_stream();
-        let span =
-            whole.clone().into_iter().next().map_or_else(Span::call_site, |first| first.span());
-        // As an argument, its own parentheses would be reported as needless.
-        let inside = match awaited {
-            Expr::Paren(paren) => paren.expr.to_token_stream(),
-            _ => whole,
-        };
-        let glue = self.runtime.glue_as_written_at(span);
-        match setting {
+        match awaited {
+            Expr::Call(call)
+                if last_name(&call.func).is_some_and(|it| is_among(it, &COMBINATORS)) =>
+            {
+                // A timeout's first argument is its length.
+                let lengths = usize::from(
+                    last_name(&call.func).is_some_and(|it| is_among(it, &COMBINATORS[..2])),
+                );
+                for (at, argument) in call.args.iter_mut().enumerate() {
+                    if at < lengths { self.visit_expr_mut(argument) } else { self.branch(argument) }
+                }
+            }
+            _ => self.visit_expr_mut(awaited),
+        }
+        setting
+    }
+
+    fn wrap(&mut self, awaited: &mut Expr) {
+        let (setting, span) = (self.setting(awaited), first_span(awaited));
+        let (glue, inside) = (self.runtime.glue_as_written_at(span), as_argument(awaited));
+        *awaited = Expr::Verbatim(match setting {
             None => quote_spanned!(span=> #glue::Await(#inside)),
             Some(setting) => quote_spanned!(span=> #glue::AwaitAs(#setting, #inside)),
+        });
+    }
+
+    /// Makes it an operation of its own, if it is a future.
+    fn branch(&mut self, branch: &mut Expr) {
+        if matches!(bare_expr(branch), Expr::Closure(_) | Expr::Lit(_)) {
+            return self.visit_expr_mut(branch);
+        }
+        let (setting, span) = (self.setting(branch), first_span(branch));
+        let (glue, inside) = (self.runtime.glue_as_written_at(span), as_argument(branch));
+        let setting = setting.unwrap_or_else(|| quote!(#glue::Setting::Plain));
+        *branch =
+            Expr::Verbatim(quote_spanned!(span=> #glue::Branch(#setting, #inside).__branch()));
+        self.has_branches = true;
+    }
+
+    fn note_task(&mut self, function: &Ident, task: Option<&Expr>) {
+        // The task that drives a connection writes nothing of its own.
+        let drives = |word: &Ident| word == "conn" || word == "connection";
+        let is_harmless =
+            |task: &Expr| is_carried(task) || find_word(task.to_token_stream(), &drives).is_some();
+        if is_among(function, &SPAWNS) && !task.is_some_and(is_harmless) {
+            let glue = self.runtime.glue_as_written_at(function.span());
+            self.before_statement.extend(quote_spanned!(function.span()=> #glue::starts_a_task();));
         }
     }
 
@@ -73,13 +133,17 @@ impl Wrapper<'_> {
 
     /// Each branch is an operation.
     fn join(&mut self, tokens: TokenStream) -> Option<TokenStream> {
-        let mut branches = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens).ok()?;
-        let glue = self.runtime.glue();
-        for branch in &mut branches {
-            let wrapped = self.wrap(branch);
-            *branch = Expr::Verbatim(quote!(#glue::branch(#wrapped)));
-        }
-        Some(branches.into_token_stream())
+        let parse = |input: ParseStream<'_>| {
+            let is_biased = input.peek(syn::Ident) && input.peek2(Token![;]);
+            let order = is_biased.then(|| {
+                Ok::<_, syn::Error>((input.parse::<Ident>()?, input.parse::<Token![;]>()?))
+            });
+            Ok((order.transpose()?, Punctuated::<Expr, Token![,]>::parse_terminated(input)?))
+        };
+        let (order, mut branches) = parse.parse2(tokens).ok()?;
+        branches.iter_mut().for_each(|branch| self.branch(branch));
+        let order = order.map(|(word, end)| quote!(#word #end));
+        Some(quote!(#order #branches))
     }
 
     /// The branches stay as one wait, but the block after each `=>` is code like any other.
@@ -112,7 +176,15 @@ impl Wrapper<'_> {
 impl VisitMut for Wrapper<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
-            Expr::Await(awaited) => *awaited.base = Expr::Verbatim(self.wrap(&mut awaited.base)),
+            Expr::Await(awaited) => self.wrap(&mut awaited.base),
+            Expr::Call(call) => {
+                last_name(&call.func).inspect(|name| self.note_task(name, call.args.first()));
+                visit_mut::visit_expr_call_mut(self, call);
+            }
+            Expr::MethodCall(call) => {
+                self.note_task(&call.method, call.args.first());
+                visit_mut::visit_expr_method_call_mut(self, call);
+            }
             Expr::Async(_) | Expr::Closure(_) => {
                 self.inside(|inner| visit_mut::visit_expr_mut(inner, expr));
             }
@@ -128,14 +200,19 @@ impl VisitMut for Wrapper<'_> {
     fn visit_block_mut(&mut self, block: &mut Block) {
         let outer = self.transactions.enter_block();
         let after_block = std::mem::take(&mut self.used_later);
+        let before_block = std::mem::take(&mut self.before_statement);
         let used_after = used_after_each(block, &after_block);
         for (at, (statement, used_later)) in block.stmts.iter_mut().zip(used_after).enumerate() {
             self.used_later = used_later;
             let candidate = Transactions::candidate(statement).filter(|_| !self.is_inner);
             self.visit_stmt_mut(statement);
             self.transactions.add(candidate, at);
+            let before = std::mem::take(&mut self.before_statement);
+            if !before.is_empty() {
+                *statement = Stmt::Expr(Expr::Verbatim(quote!(#before #statement)), None);
+            }
         }
-        self.used_later = after_block;
+        (self.used_later, self.before_statement) = (after_block, before_block);
         for (at, flag, name) in self.transactions.leave_block(outer) {
             let glue = self.runtime.glue();
             let statement = quote!(let #flag = #glue::is_transaction(&#name););
@@ -150,17 +227,18 @@ impl VisitMut for Wrapper<'_> {
 
     /// Any other macro may print its input, or give it a meaning of its own.
     fn visit_macro_mut(&mut self, call: &mut Macro) {
-        let is_among = |names: [&str; 2]| {
-            call.path
-                .segments
-                .last()
-                .is_some_and(|last| names.iter().any(|name| last.ident == name))
-        };
-        if is_among(JOINS) {
-            if let Some(tokens) = self.join(call.tokens.clone()) {
-                call.tokens = tokens;
-            }
-        } else if is_among(SELECTS) {
+        let is = |names| call.path.segments.last().is_some_and(|last| is_among(&last.ident, names));
+        let (is_join, is_select) = (is(&JOINS), is(&SELECTS));
+        if let Some(tokens) = is_join.then(|| self.join(call.tokens.clone())).flatten() {
+            call.tokens = tokens;
+            return;
+        }
+        if is_select || is_join || find_word(call.tokens.clone(), &|word| word == "await").is_some()
+        {
+            let glue = self.runtime.glue();
+            self.before_statement.extend(quote!(#glue::next_operation();));
+        }
+        if is_select {
             call.tokens = self.select(call.tokens.clone());
         }
     }
@@ -186,14 +264,30 @@ fn is_keyed_send(awaited: &Expr) -> bool {
     methods.next().is_some_and(|(last, _)| last == "send") && methods.enumerate().any(is_keyed)
 }
 
-/// `spawn(attempt::carry(..))`, whose task reports its own waits.
-fn is_carried_task(awaited: &Expr) -> bool {
-    fn argument_of<'a>(function: &str, expr: &'a Expr) -> Option<&'a Expr> {
-        let Expr::Call(call) = bare_expr(expr) else { return None };
-        let Expr::Path(path) = bare_expr(&call.func) else { return None };
-        call.args
-            .first()
-            .filter(|_| path.path.segments.last().is_some_and(|it| it.ident == function))
-    }
-    argument_of("spawn", awaited).and_then(|task| argument_of("carry", task)).is_some()
+/// `attempt::carry(..)`, whose task reports its own waits.
+fn is_carried(task: &Expr) -> bool {
+    let Expr::Call(call) = bare_expr(task) else { return false };
+    let Expr::Path(path) = bare_expr(&call.func) else { return false };
+    let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+    names.next().is_some_and(|name| is_among(name, &["carry", "carry_blocking"]))
+        && names.next().is_some_and(|module| module == "attempt")
+}
+
+fn argument_of<'a>(function: &str, expr: &'a Expr) -> Option<&'a Expr> {
+    let Expr::Call(call) = bare_expr(expr) else { return None };
+    call.args.first().filter(|_| last_name(&call.func).is_some_and(|name| name == function))
+}
+
+fn last_name(function: &Expr) -> Option<&Ident> {
+    let Expr::Path(path) = bare_expr(function) else { return None };
+    path.path.segments.last().map(|last| &last.ident)
+}
+
+fn is_among(name: &Ident, names: &[&str]) -> bool {
+    names.iter().any(|it| name == it)
+}
+
+/// Its own parentheses would be reported as needless.
+fn as_argument(expr: &Expr) -> &Expr {
+    if let Expr::Paren(paren) = expr { &paren.expr } else { expr }
 }

@@ -5,8 +5,9 @@
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, ExprPath, Pat, PatIdent, Stmt, UnOp};
+use syn::{Block, Expr, ExprMacro, ExprPath, Pat, PatIdent, Stmt, StmtMacro, UnOp};
 
+use crate::attribute::wear::is_infallible_macro;
 use crate::runtime::local;
 use crate::tokens::{bare_expr, find_word};
 
@@ -123,23 +124,20 @@ impl<'a> Visit<'a> for Borrows<'a> {
 
     fn visit_lit_str(&mut self, text: &'a syn::LitStr) {
         let text = text.value();
-        let mut words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
-        self.commits |= words.any(|word| word.eq_ignore_ascii_case("commit"));
+        let mut first_words = text.split(';').filter_map(|sql| sql.split_whitespace().next());
+        self.commits |= first_words.any(|word| ["commit", "end"].contains(&&*word.to_lowercase()));
     }
 }
 
 /// For each statement, the variables that are used again after it. `after` are those of the whole block.
 pub(super) fn used_after_each(block: &Block, after: &[Ident]) -> Vec<Vec<Ident>> {
-    let may_leave = matches!(
-        block.stmts.last(),
+    let may_leave = match block.stmts.last() {
+        Some(Stmt::Expr(Expr::Return(_) | Expr::Break(_) | Expr::Continue(_), _)) => true,
         Some(
-            Stmt::Macro(_)
-                | Stmt::Expr(
-                    Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) | Expr::Macro(_),
-                    _
-                )
-        )
-    );
+            Stmt::Macro(StmtMacro { mac, .. }) | Stmt::Expr(Expr::Macro(ExprMacro { mac, .. }), _),
+        ) => !is_infallible_macro(mac),
+        _ => false,
+    };
     let mut each = vec![if may_leave { Vec::new() } else { after.to_vec() }];
     for statement in block.stmts.iter().skip(1).rev() {
         let mut names = Names { used: each.last().cloned().unwrap_or_default(), bound: Vec::new() };

@@ -11,6 +11,7 @@ use syn::Expr;
 use syn::parse::Parser;
 use syn::visit::Visit;
 
+pub(super) use self::names::is_infallible_macro;
 pub(super) use self::part::Part;
 use self::walk::{Fate, Walk};
 use super::arguments::{Argument, Holding};
@@ -26,7 +27,7 @@ pub(super) enum Use {
     Advanced,
     /// The same, and harms a `String` too.
     Appended,
-    /// By a method that only such a stream has.
+    /// By a method that only such a stream has, where the type is out of sight.
     Streamed,
     /// One item is taken, if it is a collection.
     Removed,

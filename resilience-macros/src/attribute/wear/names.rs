@@ -23,9 +23,8 @@ pub(super) fn method(name: &str, arguments: usize) -> Option<Use> {
             Use::Popped
         }
         1 if is("replace recv_timeout pop_if") => Use::Popped,
-        _ if is("drain split_off split_to extract_if recv_many") => Use::Emptied,
+        _ if is("drain* take_* dequeue* split_off split_to extract_if recv_many") => Use::Emptied,
         _ if is("remove remove_entry swap_remove*") => Use::Removed,
-        _ if is("write_all read_exact read_to_end") => Use::Streamed,
         _ if is("write* put* extend* push_str") => Use::Appended,
         _ if is("read* fill_buf consume poll_* send* push append") => Use::Advanced,
         _ if is("by_ref next* nth take find* any all try_fold try_for_each") => Use::Advanced,
@@ -56,6 +55,20 @@ pub(super) fn resets(name: &str) -> bool {
     among(name, "clear truncate set_len rewind seek set_position reset reconnect")
 }
 
+pub(super) fn streams(method: &str) -> bool {
+    among(method, "write_all read_exact read_to_end")
+}
+
+/// The result may be all that is left of the receiver's contents, once that is cleared.
+pub(super) fn copies(method: &str) -> bool {
+    among(method, "clone to_* iter concat join as_slice as_str as_bytes as_ref")
+}
+
+/// Takes items out of its first argument.
+pub(super) fn empties(function: &str) -> bool {
+    among(function, "take take_* drain* pop_* replace")
+}
+
 /// Gives access to its receiver, or to the value in it.
 pub(super) fn reaches_inside(method: &str) -> bool {
     among(method, "as_mut as_deref_mut as_pin_mut get_mut unwrap expect ok_or ok_or_else")
@@ -66,10 +79,10 @@ pub(super) fn receives(method: &str) -> bool {
 }
 
 /// Any other macro may hide a `return`, a `?` or an `.await`.
-pub(super) fn is_infallible_macro(name: &str) -> bool {
+pub(in crate::attribute) fn is_infallible_macro(call: &syn::Macro) -> bool {
     let words =
         "format* vec json matches write* print* eprint* dbg assert* debug* trace info warn error";
-    among(name, words)
+    call.path.segments.last().is_some_and(|last| among(&last.ident.to_string(), words))
 }
 
 /// Owned, it can be neither a stream nor a sender.

@@ -15,7 +15,7 @@ pub(in crate::attribute) struct Part {
     pub(in crate::attribute) argument: usize,
     pub(in crate::attribute) fields: Vec<Member>,
     /// Reached through a method such as `unwrap`, so that no further field can be named.
-    is_opaque: bool,
+    pub(super) is_opaque: bool,
 }
 
 impl Part {

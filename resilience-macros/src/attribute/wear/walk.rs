@@ -45,6 +45,8 @@ pub(super) struct Walk<'a> {
     retries_ok: bool,
     region: Region,
     failures: usize,
+    /// What has been copied, or lent to something that may copy it, since the last `.await`.
+    copied: Vec<Part>,
     pub(super) scope: Scope,
     pub(super) seen: Vec<Seen>,
     pub(super) records_progress: bool,
@@ -58,6 +60,7 @@ impl<'a> Walk<'a> {
             retries_ok,
             region: Region::default(),
             failures: 0,
+            copied: Vec::new(),
             scope: Scope::new(arguments),
             seen: Vec::new(),
             records_progress: false,
@@ -183,7 +186,10 @@ impl<'a> Walk<'a> {
         let Some(part) = self.scope.part(expr) else { return self.visit_expr(expr) };
         let argument = &self.arguments[part.argument];
         match bare_expr(expr) {
-            Expr::Reference(to) => self.apply(expr, how.filter(|_| to.mutability.is_some())),
+            Expr::Reference(to) => {
+                self.copied.push(part);
+                self.apply(expr, how.filter(|_| to.mutability.is_some()));
+            }
             Expr::Field(_) | Expr::Unary(_) if argument.holding != Holding::Owned => {}
             Expr::Field(_) | Expr::Unary(_) => self.note(part, Use::Given),
             _ if argument.holding != Holding::Owned => self.apply(expr, how),
@@ -209,9 +215,15 @@ impl<'a> Walk<'a> {
             };
             argument.holding == Holding::Unique && is_itself
         });
+        let is_copied = part.as_ref().is_some_and(|part| self.copied.contains(part));
+        self.copied.extend(part.clone().filter(|_| names::copies(&name)));
         let how = match names::method(&name, count) {
             // Items that are thrown away were sent already, or are not wanted.
             Some(Use::Popped | Use::Emptied | Use::Removed) if is_discarded => Some(Use::Advanced),
+            _ if names::streams(&name) && part.as_ref().is_some_and(|it| it.is_opaque) => {
+                Some(Use::Streamed)
+            }
+            Some(Use::Reset) if name == "clear" && is_copied => Some(Use::Emptied),
             None if is_asked_for && !names::only_looks(&name) => Some(Use::Advanced),
             how => how,
         };
@@ -227,7 +239,7 @@ impl<'a> Walk<'a> {
     fn function(&mut self, call: &ExprCall) {
         let name = last_name(&call.func);
         let (how, reach) = match &*name {
-            "take" | "replace" => (Use::Emptied, 1),
+            _ if names::empties(&name) => (Use::Emptied, 1),
             "swap" => (Use::Emptied, 2),
             _ if names::resets(&name) => (Use::Reset, 1),
             _ => (Use::Advanced, 0),
@@ -301,6 +313,7 @@ impl Visit<'_> for Walk<'_> {
             Expr::Await(_) | Expr::Try(_) => {
                 visit::visit_expr(self, expr);
                 self.may_fail();
+                self.copied.retain(|_| matches!(expr, Expr::Try(_)));
             }
             Expr::Return(exit) => exit.expr.iter().for_each(|value| self.result(value)),
             Expr::Let(test) => {
@@ -361,7 +374,7 @@ impl Visit<'_> for Walk<'_> {
         self.within(|this| {
             let _ = call.parse_body_with(|input: ParseStream<'_>| this.expressions(input, first));
         });
-        if !names::is_infallible_macro(&name) {
+        if !names::is_infallible_macro(call) {
             self.may_fail();
         }
     }
