@@ -6,8 +6,11 @@ pub mod frames;
 pub mod log;
 #[cfg(unix)]
 pub mod postgres_server;
+#[cfg(unix)]
+pub mod program;
 pub mod redis_server;
 pub mod redis_support;
+pub mod sentinel;
 #[cfg(unix)]
 pub mod signal;
 

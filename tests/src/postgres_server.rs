@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::thread::sleep;
 
@@ -25,12 +26,7 @@ pub struct PostgresServer {
 impl PostgresServer {
     /// Makes an empty database, and waits until it accepts connections.
     pub fn start() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).unwrap();
-        let owner = (fs::metadata(&dir).unwrap().uid() == 0).then(|| (nobody("-u"), nobody("-g")));
-        if let Some((user, group)) = owner {
-            chown(&dir, Some(user), Some(group)).unwrap();
-        }
+        let (dir, owner) = private_dir();
         let mut server = Self { dir, owner, process: None };
         let options = "-D data -U test -A trust --no-locale -E UTF8 --no-sync".split(' ');
         let made = server.command("initdb").args(options).output().expect(MISSING);
@@ -39,8 +35,12 @@ impl PostgresServer {
         server
     }
 
+    pub fn socket_dir(&self) -> String {
+        self.dir.path().display().to_string()
+    }
+
     pub fn url(&self) -> String {
-        format!("postgres://test@localhost:5432/postgres?host={}", self.dir.path().display())
+        format!("postgres://test@localhost:5432/postgres?host={}", self.socket_dir())
     }
 
     /// Stops it with no checkpoint, so that it next starts as it would after a crash.
@@ -81,13 +81,28 @@ impl PostgresServer {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.dir);
-        if let Some((user, group)) = self.owner {
-            command.uid(user).gid(group);
-        }
-        command
+        as_owner(program, self.dir.path(), self.owner)
     }
+}
+
+/// With the user and group that own it in place of root.
+pub(crate) fn private_dir() -> (TempDir, Option<(u32, u32)>) {
+    let dir = tempfile::tempdir().unwrap();
+    fs::set_permissions(&dir, fs::Permissions::from_mode(0o700)).unwrap();
+    let owner = (fs::metadata(&dir).unwrap().uid() == 0).then(|| (nobody("-u"), nobody("-g")));
+    if let Some((user, group)) = owner {
+        chown(&dir, Some(user), Some(group)).unwrap();
+    }
+    (dir, owner)
+}
+
+pub(crate) fn as_owner(program: &str, dir: &Path, owner: Option<(u32, u32)>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir);
+    if let Some((user, group)) = owner {
+        command.uid(user).gid(group);
+    }
+    command
 }
 
 impl Drop for PostgresServer {

@@ -73,8 +73,10 @@ impl RedisServer {
         self.stop();
         let path = self.dir.path().join("log");
         let log = File::create(&path).unwrap();
+        // A Sentinel needs a file that it can write, and it tells replicas to write theirs.
+        File::options().create(true).append(true).open(self.dir.path().join("config")).unwrap();
         let process = Command::new("redis-server")
-            .args(["--bind", "127.0.0.1", "--port", &self.port.to_string(), "--save", ""])
+            .args(["config", "--bind", "127.0.0.1", "--port", &self.port.to_string(), "--save", ""])
             .args(&self.options)
             .current_dir(&self.dir)
             .stderr(log.try_clone().unwrap())
@@ -84,7 +86,10 @@ impl RedisServer {
         let process = self.process.insert(process);
         for _ in 0..6000 {
             let log = fs::read_to_string(&path).unwrap();
-            if log.contains("Ready to accept connections") || log.contains("Loading RDB") {
+            if ["Ready to accept connections", "Loading RDB", "Sentinel ID"]
+                .iter()
+                .any(|it| log.contains(it))
+            {
                 return Ok(());
             }
             if process.try_wait().unwrap().is_some() {

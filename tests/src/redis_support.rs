@@ -15,7 +15,7 @@ pub fn admin(server: &RedisServer) -> redis::Connection {
     redis::Client::open(server.url()).unwrap().get_connection().unwrap()
 }
 
-fn try_query<T: FromRedisValue>(server: &RedisServer, command: &str) -> RedisResult<T> {
+pub fn try_query<T: FromRedisValue>(server: &RedisServer, command: &str) -> RedisResult<T> {
     redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut admin(server))
 }
 
@@ -59,7 +59,7 @@ pub async fn cluster(ranges: &[&str]) -> Vec<RedisServer> {
     for (epoch, range) in (1..).zip(ranges) {
         let bus = bus_port();
         let node = RedisServer::start(&format!(
-            "--cluster-enabled yes --cluster-port {bus} --repl-diskless-sync-delay 0"
+            "--cluster-enabled yes --cluster-port {bus} --repl-diskless-sync-delay 0 --appendonly yes"
         ));
         run(&node, &format!("CLUSTER SET-CONFIG-EPOCH {epoch}"));
         if !range.is_empty() {

@@ -20,7 +20,8 @@ pub const CAPACITY: u32 = WORKERS * 1000 / WORK_MS;
 pub async fn run(address: &str, redis: &str) -> crate::Result {
     let drain = process::watch_parent();
     // A retry goes to another replica, so they must share their records.
-    let store = RedisStore::connect(redis, "payments").await?;
+    // The example's Redis keeps nothing on disk. A real one should, and then takes `connect`.
+    let store = RedisStore::connect_volatile(redis, "payments").await?;
     // This service has one tenant. A real one gives the account that it authenticated.
     let once = IdempotencyLayer::new(store, |_| Some(api::SERVICE.to_owned())).require_key(true);
     let app = Router::new()

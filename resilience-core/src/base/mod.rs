@@ -11,6 +11,7 @@ pub(crate) mod file_key;
 pub(crate) mod gauges;
 pub(crate) mod given;
 mod lru;
+pub(crate) mod mask;
 pub(crate) mod name;
 pub(crate) mod near;
 pub(crate) mod per_key;

@@ -12,12 +12,10 @@ use prost::Message;
 use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
 use tonic_types::{RetryInfo, pb};
 
-use super::headers::{Advice, millis_left, pushback};
-use super::shed;
+use super::headers::{Advice, millis_left, pushback, unless_shed};
 use super::transport::{REFUSED_STREAM, is_unprocessed, of_connect, of_connection};
 use crate::classify::chain::{Link, links};
 use crate::classify::transient::{Class, Outcome, Transient, Verdict, transient_by};
-use crate::context;
 use crate::outcome::error::{Error, Limit};
 
 /// How tonic words failures that it reports with no public type to recognise.
@@ -31,8 +29,6 @@ const TRUNCATED: [&str; 3] = [
 
 /// A request that tells the server the [time left](crate::attempt::remaining), if limited.
 ///
-/// In an attempt it also carries a token, by which breakers tell a server's shedding from its failure.
-///
 /// ```
 /// let request = resilience_core::grpc::request("ping");
 /// assert_eq!(*request.get_ref(), "ping");
@@ -42,9 +38,6 @@ pub fn request<T>(message: T) -> Request<T> {
     // The time left is at most 292 years, far below where `set_timeout` panics.
     if let Some(millis) = millis_left([]) {
         request.set_timeout(Duration::from_millis(millis));
-    }
-    if let Some(Ok(token)) = context::innermost(|_| shed::task_token().parse()) {
-        request.metadata_mut().insert(shed::TOKEN, token);
     }
     request
 }
@@ -133,12 +126,8 @@ fn classify(status: &Status) -> Verdict {
     let advice = pushback(status.metadata().as_ref())
         .or_else(|| retry_delay(status.details()).map(Advice::Wait));
     let verdict = of_code(status, matches!(advice, Some(Advice::Wait(_))));
-    let verdict = advice.map_or(verdict, |advice| advice.apply(verdict));
-    let was_shed =
-        status.code() == Code::Unavailable && shed::echoes_task_token(status.metadata().as_ref());
-    // The echo speaks for one request. gRPC marks no effects, so an earlier request of the same
-    // attempt may have written, and so may a relay that forwarded the token.
-    if was_shed { shed::refusal(verdict, false) } else { verdict }
+    let verdict = unless_shed(verdict, status.metadata().as_ref());
+    advice.map_or(verdict, |advice| advice.apply(verdict))
 }
 
 transient_by!(

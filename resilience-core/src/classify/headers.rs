@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use crate::classify::transient::{Class, Verdict};
+use crate::classify::transient::{Class, Outcome, Verdict};
 use crate::context::attempt;
 
 pub(crate) const TIMEOUT: &str = "x-request-timeout-ms";
@@ -20,6 +20,10 @@ const GRPC_TIMEOUT: &str = "grpc-timeout";
 pub(crate) const SHOULD_RETRY: &str = "x-should-retry";
 const STRIPE_SHOULD_RETRY: &str = "stripe-should-retry";
 pub(crate) const REPLAYED: &str = "idempotent-replayed";
+/// On a 503 or `Unavailable`: the server is shedding load. A proxy may have tried elsewhere first, so it proves nothing.
+pub(crate) const OVERLOADED: &str = "x-overloaded";
+/// On a status that usually says that nothing happened: the handler may have written.
+pub(crate) const MAY_HAVE_WRITTEN: &str = "x-may-have-written";
 pub(crate) const PUSHBACK: &str = "grpc-retry-pushback-ms";
 
 /// Each value of a header, trimmed. A proxy may have joined repeated ones with commas.
@@ -98,6 +102,14 @@ impl Advice {
             Self::Never => Verdict { class: Class::DoNotRetry, label: "do_not_retry", ..stopped },
         }
     }
+}
+
+/// A server that sheds is protecting itself, and a client that stopped calling would lose its share.
+pub(super) fn unless_shed(verdict: Verdict, headers: &HeaderMap) -> Verdict {
+    if verdict.class == Class::Unavailable && headers.contains_key(OVERLOADED) {
+        return Verdict { label: "overloaded", ..verdict }.counting_as(Outcome::Ignore);
+    }
+    verdict
 }
 
 /// Other servers send `x-should-retry: false` too, but nothing tells theirs from our mark.

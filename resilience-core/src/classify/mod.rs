@@ -19,8 +19,6 @@ pub mod http;
 pub(crate) mod quota;
 #[cfg(feature = "redis")]
 mod redis;
-#[cfg(any(feature = "reqwest", feature = "tonic", feature = "tower", feature = "idempotency"))]
-pub(crate) mod shed;
 #[cfg(any(feature = "sqlx", feature = "tokio-postgres"))]
 pub mod sql;
 #[cfg(any(feature = "reqwest", feature = "tonic"))]

@@ -15,12 +15,11 @@ use uuid::Uuid;
 use super::forces::{Entry, Forces};
 use super::store::{Caller, Roll, Store};
 use super::thread::Home;
-use crate::base::name::Name;
 use crate::base::random;
 use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
 use crate::mechanism::follow_fleet;
-use crate::mechanism::ledger::{Account, Ledger, Question, Reply};
+use crate::mechanism::ledger::{Ledger, Question, Reply};
 use crate::mechanism::membership::Membership;
 use crate::outcome::event::Event;
 use crate::registry::Registry;
@@ -107,8 +106,7 @@ impl Member {
 
     /// Tries both scripts, so that an ACL that forbids one is an error now, and no outage later.
     async fn introduce(&self) -> io::Result<Roll> {
-        let account = Account { name: Name::new(""), key: None };
-        self.store.ask(&Question::about(account), PATIENT_LIMIT).await?;
+        self.store.try_out(PATIENT_LIMIT).await?;
         self.store.sync(Caller::Member { id: &self.id, was_lost: false }, &[], PATIENT_LIMIT).await
     }
 

@@ -46,7 +46,8 @@ impl Fleet {
     /// Makes this process a member. When it returns, the fleet's forces hold here too.
     ///
     /// `url` is `redis://[[user]:password@]host[:port][/database]`. For a Cluster, give any of its
-    /// nodes, or several URLs separated by commas.
+    /// nodes, or several URLs separated by commas. For Sentinel, it is
+    /// `redis+sentinel://[[user]:password@]host:port[,host:port]/name[/database]`.
     ///
     /// # Errors
     ///
@@ -79,7 +80,7 @@ impl Fleet {
         check_name("the service's name", service)?;
         let store = Arc::new(Store::new(url, service));
         thread::run(async {
-            store.open().await?;
+            store.try_out(PATIENT_LIMIT).await?;
             Ok(Self { store, member: None })
         })
         .await

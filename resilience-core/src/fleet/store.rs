@@ -25,7 +25,7 @@ use uuid::Uuid;
 use super::forces::{Entry, MOST_NAMES};
 use crate::base::name::Name;
 use crate::base::time::Nanos;
-use crate::integration::redis_link::Link;
+use crate::integration::redis::Link;
 use crate::mechanism::ledger::{Account, Answer, Question, Stamp};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -66,14 +66,19 @@ impl Store {
         Self { service: Name::new(service), url: url.to_owned(), prefix, link: OnceCell::new() }
     }
 
-    pub(super) async fn open(&self) -> io::Result<&Link> {
-        self.link.get_or_try_init(|| Link::open(&self.url)).await
+    /// Writes, and runs the quota's script, so that a replica or a narrow ACL is an error at the start.
+    pub(super) async fn try_out(&self, limit: Duration) -> io::Result<()> {
+        let mut write = redis::cmd("EVAL");
+        write.arg("redis.call('DEL', KEYS[1])").arg(1).arg(format!("{}none", self.prefix));
+        self.run::<()>(&write, limit).await?;
+        let account = Account { name: Name::new(""), key: None };
+        self.ask(&Question::about(account), limit).await.map(drop)
     }
 
     async fn run<T: FromRedisValue>(&self, command: &Cmd, limit: Duration) -> io::Result<T> {
-        let link = self.open().await?;
+        let link = self.link.get_or_try_init(|| Link::open(&self.url)).await?;
         let reply = timeout(limit, link.send(&self.prefix, command)).await;
-        let reply = reply.unwrap_or_else(|_| Err(link.silence(&self.prefix)))?;
+        let reply = reply.unwrap_or_else(|_| Err(link.silence()))?;
         redis::from_redis_value(reply).map_err(|_| {
             let message =
                 format!("Redis at {link:?} gave a reply that the fleet's script never does");

@@ -8,20 +8,26 @@
 //! | 0, a response | A `u16` status; a `u32` count of headers; two texts for each; a text, the body. |
 //! | 1, not kept | A `u16` status. |
 //! | 2, unknown | None. |
+//!
+//! A header `idempotent-trailer-NAME` is the trailer `NAME`. The header `idempotent-route` is a digest
+//! of the whole path, where a nested router hid part of it from the fingerprint.
 
 use bytes::{Buf, BufMut, Bytes};
 use http::header::CONNECTION;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
+use super::body::Whole;
 use crate::classify::headers::values;
-use crate::classify::shed;
 
 const FORMAT: u8 = 1;
 /// The most that a response's stored headers may take.
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
+const TRAILER: &str = "idempotent-trailer-";
+const ROUTE: &str = "idempotent-route";
+
 /// These hold a secret, or belong to one connection or one message.
-const NEVER_STORED: [&str; 20] = [
+const NEVER_STORED: [&str; 19] = [
     "authorization",
     "proxy-authorization",
     "cookie",
@@ -40,13 +46,17 @@ const NEVER_STORED: [&str; 20] = [
     "upgrade",
     "content-length",
     "date",
-    shed::ECHO,
-    shed::TARGET,
+    ROUTE,
 ];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Answer {
-    Response(StatusCode, HeaderMap, Bytes),
+    Response {
+        status: StatusCode,
+        headers: HeaderMap,
+        body: Whole,
+        route: Option<Bytes>,
+    },
     /// The handler's response had this status, but was streamed or too large.
     NotKept(StatusCode),
     /// The handler ended with no response.
@@ -63,17 +73,26 @@ fn take_text(bytes: &mut Bytes) -> Option<Bytes> {
     (length <= bytes.len()).then(|| bytes.split_to(length))
 }
 
-pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Bytes {
+pub(super) fn of_response(
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: &Whole,
+    route: Option<&str>,
+) -> Bytes {
     let is_stored = |name: &str| {
         !NEVER_STORED.contains(&name)
+            && !name.starts_with(TRAILER)
             && !values(headers, CONNECTION.as_str()).any(|hop| hop.eq_ignore_ascii_case(name))
     };
-    let stored: Vec<_> = headers
-        .iter()
-        .filter(|(name, value)| !value.is_sensitive() && is_stored(name.as_str()))
+    let fields =
+        headers.iter().map(|it| ("", it)).chain(body.trailers.iter().map(|it| (TRAILER, it)));
+    let stored: Vec<_> = fields
+        .filter(|(_, (name, value))| !value.is_sensitive() && is_stored(name.as_str()))
+        .map(|(prefix, (name, value))| (format!("{prefix}{name}"), value.as_bytes()))
+        .chain(route.map(|route| (ROUTE.to_owned(), route.as_bytes())))
         .collect();
-    let header_bytes: usize =
-        stored.iter().map(|(name, value)| 8 + name.as_str().len() + value.len()).sum();
+    let header_bytes: usize = stored.iter().map(|(name, value)| 8 + name.len() + value.len()).sum();
+    let body = &body.data;
     if header_bytes > MAX_HEADER_BYTES || u32::try_from(body.len()).is_err() {
         return not_kept(status);
     }
@@ -82,8 +101,8 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &[u8]) 
     bytes.put_u16(status.as_u16());
     bytes.put_u32(stored.len() as u32);
     for (name, value) in stored {
-        put_text(&mut bytes, name.as_ref());
-        put_text(&mut bytes, value.as_bytes());
+        put_text(&mut bytes, name.as_bytes());
+        put_text(&mut bytes, value);
     }
     put_text(&mut bytes, body);
     bytes.into()
@@ -96,7 +115,7 @@ pub(super) fn not_kept(status: StatusCode) -> Bytes {
 /// The same answer with no response in it.
 pub(super) fn shrunk(answer: &Bytes) -> Bytes {
     match Answer::read(answer.clone()) {
-        Some(Answer::Response(status, ..)) => not_kept(status),
+        Some(Answer::Response { status, .. }) => not_kept(status),
         _ => answer.clone(),
     }
 }
@@ -110,12 +129,22 @@ impl Answer {
         let answer = match bytes.try_get_u16().ok()?.to_be_bytes() {
             [FORMAT, 0] => {
                 let (status, mut headers) = (status(&mut bytes)?, HeaderMap::new());
+                let (mut trailers, mut route) = (HeaderMap::new(), None);
                 for _ in 0..bytes.try_get_u32().ok()? {
-                    let name = HeaderName::from_bytes(&take_text(&mut bytes)?).ok()?;
-                    let value = HeaderValue::from_maybe_shared(take_text(&mut bytes)?).ok()?;
-                    headers.try_append(name, value).ok()?;
+                    let (name, value) = (take_text(&mut bytes)?, take_text(&mut bytes)?);
+                    let (map, name) = match name.strip_prefix(TRAILER.as_bytes()) {
+                        _ if name == ROUTE => {
+                            route = Some(value);
+                            continue;
+                        }
+                        Some(name) => (&mut trailers, name),
+                        None => (&mut headers, &name[..]),
+                    };
+                    let value = HeaderValue::from_maybe_shared(value).ok()?;
+                    map.try_append(HeaderName::from_bytes(name).ok()?, value).ok()?;
                 }
-                Self::Response(status, headers, take_text(&mut bytes)?)
+                let body = Whole { data: take_text(&mut bytes)?, trailers };
+                Self::Response { status, headers, body, route }
             }
             [FORMAT, 1] => Self::NotKept(status(&mut bytes)?),
             [FORMAT, 2] => Self::Unknown,
@@ -138,12 +167,12 @@ mod tests {
         let mut headers = HeaderMap::new();
         headers.append("x", HeaderValue::from_bytes(b"\xff").unwrap());
         headers.append("x", HeaderValue::from_static("b"));
-        let created = StatusCode::CREATED;
+        let (created, body) = (StatusCode::CREATED, Whole::from(Bytes::from("paid")));
         for (written, bytes, answer) in [
             (
-                of_response(created, &headers, b"paid"),
+                of_response(created, &headers, &body, None),
                 RESPONSE,
-                Answer::Response(created, headers, "paid".into()),
+                Answer::Response { status: created, headers, body, route: None },
             ),
             (not_kept(created), b"\x01\x01\x00\xc9", Answer::NotKept(created)),
             (UNKNOWN, b"\x01\x02", Answer::Unknown),

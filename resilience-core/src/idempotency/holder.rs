@@ -8,80 +8,81 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
+use http::{Request, Response};
 use http_body::Body;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tower_service::Service;
 
 use super::answer;
+use super::body::{IdempotencyBody, Whole};
 use super::layer::Shared;
 use super::problem::Problem;
-use super::request::{Identity, collect};
+use super::repeats::Turn;
+use super::request::Identity;
 use super::store::{Claim, Found, Reply, StoreError};
-use super::tasks::Place;
+use super::tenants::Place;
 use crate::base::random;
 use crate::base::time::{Nanos, Time};
-use crate::classify::headers::REPLAYED;
-use crate::context::waits::Waits;
-use crate::context::{Frame, Notebook};
-use crate::integration::wire::{NoEffect, WasShed, admit_a_write};
+use crate::classify::headers::{OVERLOADED, REPLAYED};
+use crate::context::Frame;
+use crate::integration::conduct::{Conduct, Watch};
+use crate::integration::wire::NoEffect;
 use crate::outcome::event::KeyOutcome;
 
 /// The limit on one operation of a store.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 /// The longest wait before an operation that failed is made again.
-const LONGEST_PAUSE: Nanos = Nanos::from_millis(1_000);
+const LONGEST_PAUSE: Nanos = Nanos::from_millis(500);
 
 /// How long a store that is down is asked to record an answer, or to free a key.
 const LONGEST_SETTLING: Nanos = Nanos::from_millis(600_000);
 /// However short the `ttl`, a handler must not outlast its own record.
 const LEAST_KEEP: Duration = Duration::from_secs(24 * 3_600);
 
+pub(super) type Answered<Out, E> = Result<Response<IdempotencyBody<Out>>, E>;
+
 /// How a bid for a key ended.
 pub(super) enum Bid<Job, Out, E> {
-    Ran(Result<Response<Out>, E>, Marks),
+    Ran(Answered<Out, E>, Conduct),
     /// With what the store said, if it answered. The handler has not run.
-    Lost(Option<Found>, Job),
+    Lost(Option<Found>, Job, Turn),
 }
 
-/// What a handler would have told the request's context, had it run in it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Marks {
-    wrote: bool,
-    nested_gave_up: bool,
-}
-
-impl Marks {
-    pub(super) fn leave_on(self, notes: &mut Notebook) {
-        notes.nested_gave_up |= self.nested_gave_up;
-        if self.wrote {
-            notes.effects.note_write();
-        }
-    }
+/// What becomes of the record.
+#[derive(PartialEq)]
+enum Settlement {
+    Finish(Bytes),
+    /// Any request may have the key.
+    Free,
+    /// Only the same request may.
+    Reopen,
 }
 
 pub(super) struct Holder {
     shared: Arc<Shared>,
     claim: Claim,
-    _place: Place,
+    route: Option<String>,
+    place: Place,
 }
 
 impl Holder {
-    /// `None` if the layer has too many.
+    /// `None` if the tenant has its share of the layer's places.
     pub(super) fn new(shared: &Arc<Shared>, identity: &Identity, takes_over: bool) -> Option<Self> {
-        let settings = &shared.settings;
+        let Shared { settings, store, tenants, .. } = &**shared;
         let claim = Claim {
             id: identity.id,
             fingerprint: identity.fingerprint,
+            tenant: identity.tenant,
             owner: random::bytes(),
             lease: settings.lease,
             keep: settings.ttl.max(settings.max_age + settings.lease * 2).max(LEAST_KEEP),
             takes_over,
         };
         Some(Self {
-            _place: shared.tasks.enter(settings.max_concurrent)?,
+            place: tenants.enter(identity.tenant, settings.max_concurrent, store.lanes())?,
             shared: Arc::clone(shared),
+            route: identity.route.clone(),
             claim,
         })
     }
@@ -90,76 +91,101 @@ impl Holder {
     pub(super) async fn bid<S, In, Out>(
         self,
         (inner, request): (S, Request<In>),
-        slots: impl Send,
+        (turn, slots): (Turn, impl Send),
         reply: oneshot::Sender<Bid<(S, Request<In>), Out, S::Error>>,
     ) where
         S: Service<Request<In>, Response = Response<Out>>,
-        Out: Body + From<Bytes>,
+        Out: Body,
     {
         let (found, may_land) = self.claim().await;
-        if found != Some(Found::Granted) {
-            drop((slots, reply.send(Bid::Lost(found, (inner, request)))));
+        let Some(Found::Granted { was_known }) = found else {
+            drop((slots, reply.send(Bid::Lost(found, (inner, request), turn))));
             if may_land {
-                self.withdraw().await;
+                // It may have replaced a record, whose request must stay known.
+                let reruns = self.shared.settings.safe_to_rerun;
+                self.withdraw(if reruns { &Settlement::Reopen } else { &Settlement::Free }).await;
             }
             return;
-        }
+        };
+        drop(turn);
         self.shared.reporter.note(KeyOutcome::New);
-        let (result, marks, answer) = self.renewing(self.run(inner, request)).await;
+        let (result, conduct, settlement) = self.renewing(self.run(inner, request)).await;
+        let settlement = if was_known && settlement == Settlement::Free {
+            Settlement::Reopen
+        } else {
+            settlement
+        };
         // First, so that a client that has its response finds it recorded.
-        let is_settled = self.settle(answer.as_ref()).await;
-        drop((slots, reply.send(Bid::Ran(result, marks))));
-        if !is_settled {
-            self.keep_settling(answer.as_ref()).await;
-        }
-        if may_land && answer.is_none() {
-            self.withdraw().await;
+        let is_settled = self.settle(&settlement).await;
+        drop((slots, reply.send(Bid::Ran(result, conduct))));
+        if may_land && !matches!(settlement, Settlement::Finish(_)) {
+            self.withdraw(&settlement).await;
+        } else if !is_settled {
+            self.keep_settling(&settlement).await;
         }
     }
 
-    async fn ask<T>(&self, operation: Reply<'_, T>) -> Result<T, StoreError> {
-        let late = || StoreError {
-            message: format!("the store gave no answer in {STORE_TIMEOUT:?}"),
-            no_effect: false,
+    async fn ask<'a, T>(&self, operation: impl FnOnce() -> Reply<'a, T>) -> Result<T, StoreError> {
+        let failure =
+            |message: &str, no_effect| StoreError { message: message.to_owned(), no_effect };
+        let Ok(_lane) = timeout(STORE_TIMEOUT, self.place.lanes.acquire()).await else {
+            // The store may be well, and other tenants' leases renewed.
+            let error =
+                failure("one tenant's requests come faster than the store takes them", true);
+            self.shared.reporter.store_error(&error.message);
+            return Err(error);
         };
-        let result = timeout(STORE_TIMEOUT, operation).await.unwrap_or_else(|_| Err(late()));
+        let result = timeout(STORE_TIMEOUT, operation()).await;
+        let result =
+            result.unwrap_or_else(|_| Err(failure("the store gave no answer in 2s", false)));
         result.inspect_err(|error| self.shared.reporter.store_failed(&error.message))
     }
 
     /// What the store said. Also whether a claim went unanswered, and so may stand or land later.
     async fn claim(&self) -> (Option<Found>, bool) {
-        match self.ask(self.shared.store.claim(&self.claim)).await {
+        let claim = || self.ask(|| self.shared.store.claim(&self.claim));
+        match claim().await {
             Ok(found) => (Some(found), false),
             Err(error) if error.no_effect => (None, false),
             // The reply was lost, as on a connection that had gone stale.
-            Err(_) => (self.ask(self.shared.store.claim(&self.claim)).await.ok(), true),
+            Err(_) => (claim().await.ok(), true),
         }
     }
 
     /// Releases a claim that may stand, and again a little later: a store that was stalled may come
     /// to the claim only after the release.
-    async fn withdraw(&self) {
-        self.keep_settling(None).await;
-        sleep(LONGEST_PAUSE.duration()).await;
-        self.settle(None).await;
+    async fn withdraw(&self, settlement: &Settlement) {
+        self.keep_settling(settlement).await;
+        sleep(LONGEST_PAUSE.times(2).duration()).await;
+        self.keep_settling(settlement).await;
     }
 
-    /// Records the answer, or with none frees the key. It says whether the store heard.
-    async fn settle(&self, answer: Option<&Bytes>) -> bool {
+    /// Says whether the store heard.
+    async fn settle(&self, settlement: &Settlement) -> bool {
         let Shared { store, settings, .. } = &*self.shared;
-        let operation = match answer {
-            Some(answer) => store.complete(&self.claim, answer, settings.ttl),
-            None => store.release(&self.claim),
+        let operation = || match settlement {
+            Settlement::Finish(answer) => store.complete(&self.claim, answer, settings.ttl),
+            Settlement::Free => store.release(&self.claim),
+            Settlement::Reopen => store.reopen(&self.claim, settings.ttl),
         };
         self.ask(operation).await.is_ok()
     }
 
-    async fn keep_settling(&self, answer: Option<&Bytes>) {
-        let (last, mut pause) = (Time::now() + LONGEST_SETTLING, Nanos::from_millis(20));
-        while !self.settle(answer).await && Time::now() < last {
-            sleep(pause.divided_by(2).towards(pause, random::share()).duration()).await;
-            pause = pause.times(2).min(LONGEST_PAUSE);
-        }
+    /// However many requests wait to be recorded, only a few at a time trouble the store.
+    async fn keep_settling(&self, settlement: &Settlement) {
+        let until_heard = async {
+            loop {
+                let _one_of_few = self.shared.retries.acquire().await;
+                if self.settle(settlement).await {
+                    return;
+                }
+                sleep(
+                    LONGEST_PAUSE.divided_by(2).towards(LONGEST_PAUSE, random::share()).duration(),
+                )
+                .await;
+            }
+        };
+        let _ = timeout(LONGEST_SETTLING.duration(), until_heard).await;
     }
 
     async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
@@ -171,9 +197,9 @@ impl Holder {
                 if Time::now() >= last {
                     return std::future::pending::<()>().await;
                 }
-                pause = match self.ask(self.shared.store.renew(&self.claim)).await {
+                pause = match self.ask(|| self.shared.store.renew(&self.claim)).await {
                     Ok(()) => self.claim.lease / 3,
-                    Err(_) => (self.claim.lease / 6).min(LONGEST_PAUSE.duration() / 2),
+                    Err(_) => (self.claim.lease / 6).min(LONGEST_PAUSE.duration()),
                 };
             }
         });
@@ -189,77 +215,72 @@ impl Holder {
         .await
     }
 
-    /// Gives the client's result, and the answer to record, or none to free the key.
     async fn run<S, In, Out>(
         &self,
         mut inner: S,
         request: Request<In>,
-    ) -> (Result<Response<Out>, S::Error>, Marks, Option<Bytes>)
+    ) -> (Answered<Out, S::Error>, Conduct, Settlement)
     where
         S: Service<Request<In>, Response = Response<Out>>,
-        Out: Body + From<Bytes>,
+        Out: Body,
     {
-        let (mut notes, mut was_called) = (Notebook::default(), false);
-        let ended = {
-            let mut handler = pin!(async {
-                poll_fn(|cx| inner.poll_ready(cx)).await?;
-                was_called = true;
-                inner.call(request).await
-            });
-            let (frame, mut waits) = (Frame::request(Time::NEVER), Waits::NONE);
-            catching(poll_fn(|cx| {
-                frame.enter(&mut notes, &mut waits, || handler.as_mut().poll(cx))
-            }))
-            .await
-        };
-        notes.catch_up();
-        let mut marks =
-            Marks { wrote: notes.effects.include_a_write(), nested_gave_up: notes.nested_gave_up };
-        let reruns = self.shared.settings.safe_to_rerun;
-        let mut response = match ended.transpose() {
-            Ok(Some(response)) => response,
-            Ok(None) if reruns => return (Ok(Problem::Interrupted.response()), marks, None),
-            Ok(None) => {
+        let (mut watch, mut was_called) = (Watch::new(Frame::request(Time::NEVER)), false);
+        let ended = catching(async {
+            poll_fn(|cx| inner.poll_ready(cx)).await?;
+            was_called = true;
+            let mut handler = pin!(watch.enter(|| inner.call(request)));
+            poll_fn(|cx| watch.poll(|| handler.as_mut().poll(cx))).await
+        })
+        .await;
+        let (mut conduct, reruns) = (watch.conduct(), self.shared.settings.safe_to_rerun);
+        let unanswered =
+            if reruns { Settlement::Reopen } else { Settlement::Finish(answer::UNKNOWN) };
+        let mut response = match ended {
+            Some(Ok(response)) => response,
+            Some(Err(error)) if !was_called => return (Err(error), conduct, Settlement::Free),
+            Some(Err(error)) => return (Err(error), conduct, unanswered),
+            None if reruns => return (Ok(Problem::Interrupted.response()), conduct, unanswered),
+            None => {
                 self.shared.reporter.note(KeyOutcome::Unknown);
-                return (Ok(Problem::Unknown.response()), marks, Some(answer::UNKNOWN));
-            }
-            Err(error) => {
-                return (Err(error), marks, (was_called && !reruns).then_some(answer::UNKNOWN));
+                return (Ok(Problem::Unknown.response()), conduct, unanswered);
             }
         };
         // The handler may have passed on another service's.
         response.headers_mut().remove(REPLAYED);
-        if response.extensions().get::<NoEffect>().is_some() {
-            marks.wrote = false;
-            return (Ok(response), marks, None);
-        }
-        if marks.wrote {
-            admit_a_write(&mut response);
-        }
-        let was_turned_away = !marks.wrote
-            && (matches!(response.status().as_u16(), 401 | 405 | 425 | 429)
-                || response.extensions().get::<WasShed>().is_some());
-        if was_turned_away || reruns && response.status().is_server_error() {
-            return (Ok(response), marks, None);
-        }
-        let (response, answer) = self.keep(response).await;
-        (Ok(response), marks, Some(answer))
+        conduct.correct(&mut response);
+        let status = response.status();
+        let was_turned_away = matches!(status.as_u16(), 307 | 308 | 401 | 405 | 425 | 429)
+            || status.is_server_error() && response.headers().contains_key(OVERLOADED);
+        let settlement = match response.extensions().get::<NoEffect>() {
+            Some(NoEffect) => Settlement::Free,
+            None if was_turned_away && !conduct.may_have_written => Settlement::Free,
+            None if reruns
+                && (status.is_server_error() || was_turned_away && !status.is_redirection()) =>
+            {
+                Settlement::Reopen
+            }
+            None => {
+                let (response, answer) = self.keep(response).await;
+                return (Ok(response), conduct, Settlement::Finish(answer));
+            }
+        };
+        (Ok(response.map(IdempotencyBody::passing_on)), conduct, settlement)
     }
 
-    async fn keep<Out: Body + From<Bytes>>(
+    async fn keep<Out: Body>(
         &self,
         response: Response<Out>,
-    ) -> (Response<Out>, Bytes) {
-        let (status, most): (StatusCode, _) = (response.status(), self.shared.settings.max_body);
+    ) -> (Response<IdempotencyBody<Out>>, Bytes) {
+        let (status, most) = (response.status(), self.shared.settings.max_body);
         if response.body().size_hint().exact().is_none_or(|length| length > most as u64) {
-            return (response, answer::not_kept(status));
+            return (response.map(IdempotencyBody::passing_on), answer::not_kept(status));
         }
         let (head, body) = response.into_parts();
-        let Some(Ok(body)) = catching(collect(body, most)).await else {
+        let Some(Ok(body)) = catching(Whole::read(body, most)).await else {
             return (Problem::NotKept(status).response(), answer::not_kept(status));
         };
-        let answer = answer::of_response(status, &head.headers, &body);
-        (Response::from_parts(head, body.into()), answer)
+        let answer = answer::of_response(status, &head.headers, &body, self.route.as_deref());
+        (Response::from_parts(head, IdempotencyBody::of(body)), answer)
     }
 }
 

@@ -5,21 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::request::Parts;
+use tokio::sync::Semaphore;
 use tower_layer::Layer;
 
+use super::repeats::Repeats;
 use super::report::Reporter;
 use super::service::IdempotencyService;
 use super::store::{Backend, Store};
-use super::tasks::Tasks;
+use super::tenants::Tenants;
 
 /// No store's clock overflows within this, even three times over.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3_600);
 
-/// Runs the handler of a POST or PATCH at most once for each `Idempotency-Key`, and gives every
+/// Few enough to leave a store that is struggling alone, and enough to catch up once it is back.
+const RETRIES_AT_ONCE: usize = 4;
+
+/// Runs the handler of a POST, PATCH, PUT or DELETE at most once for each `Idempotency-Key`, and gives every
 /// repeat the first answer. The [module](super) has an example.
 ///
-/// Layers go, outermost first: `ShedLayer`, `ServerLayer`, authentication, this. Keep it outside
-/// any nested router, which hides part of the path.
+/// Layers go, outermost first: `ShedLayer`, `ServerLayer`, authentication, this.
 #[derive(Clone)]
 #[must_use]
 pub struct IdempotencyLayer(pub(super) Arc<Shared>);
@@ -29,7 +33,10 @@ pub(super) struct Shared {
     pub(super) store: Arc<dyn Backend>,
     #[allow(clippy::type_complexity)]
     pub(super) scope: Arc<dyn Fn(&Parts) -> Option<String> + Send + Sync>,
-    pub(super) tasks: Arc<Tasks>,
+    pub(super) tenants: Arc<Tenants>,
+    pub(super) repeats: Arc<Repeats>,
+    /// Each operation that is made again after a failure takes one.
+    pub(super) retries: Arc<Semaphore>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) settings: Settings,
 }
@@ -58,7 +65,9 @@ impl IdempotencyLayer {
             reporter: Arc::new(Reporter::new(store.service())),
             store,
             scope: Arc::new(scope),
-            tasks: Arc::default(),
+            tenants: Arc::default(),
+            repeats: Arc::default(),
+            retries: Arc::new(Semaphore::new(RETRIES_AT_ONCE)),
             settings: Settings {
                 require_key: false,
                 safe_to_rerun: false,
@@ -66,8 +75,8 @@ impl IdempotencyLayer {
                 lease: Duration::from_secs(15),
                 max_age: Duration::from_secs(600),
                 max_wait: Duration::from_secs(5),
-                max_body: 1 << 20,
-                max_concurrent: 10_000,
+                max_body: 2 << 20,
+                max_concurrent: 20_000,
             },
         }))
     }
@@ -84,6 +93,7 @@ impl IdempotencyLayer {
 
     /// `true` frees a key after any 5xx, a panic or a lost holder, so that a repeat runs the handler
     /// again, perhaps while the first still runs. Use it only if the handler itself prevents a second write.
+    /// Another request under that key still gets 422.
     pub fn safe_to_rerun(self, safe: bool) -> Self {
         self.set(|settings| settings.safe_to_rerun = safe)
     }
@@ -112,13 +122,13 @@ impl IdempotencyLayer {
         self.set(|settings| settings.max_wait = wait)
     }
 
-    /// The largest body of a request with a key, and of a response that is kept. The default is 1 MiB.
+    /// The largest body of a request with a key, and of a response that is kept. The default is 2 MiB, as axum's is.
     pub fn max_body(self, bytes: usize) -> Self {
         self.set(|settings| settings.max_body = bytes)
     }
 
-    /// The most requests that this layer and its clones handle or record at once. Others get 503. The
-    /// default is 10,000, and the least is 1.
+    /// The most requests that this layer and its clones handle or record at once, of which one tenant
+    /// gets at most half. Others get 503. The default is 20,000, and the least is 1.
     pub fn max_concurrent(self, requests: u32) -> Self {
         self.set(|settings| settings.max_concurrent = requests.max(1) as usize)
     }
@@ -128,7 +138,7 @@ impl IdempotencyLayer {
     /// A handler outlives a client that leaves, so await this at shutdown, after the server has
     /// stopped. While the store is down it can take ten minutes.
     pub async fn drain(&self) {
-        self.0.tasks.idle().await;
+        self.0.tenants.idle().await;
     }
 }
 

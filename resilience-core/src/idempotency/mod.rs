@@ -18,17 +18,20 @@
 //! [Idempotency](crate::guide::idempotency) in the guide follows a key from a customer to a gateway.
 
 mod answer;
+mod body;
 mod holder;
 mod layer;
 mod problem;
+mod repeats;
 mod report;
 mod request;
 mod service;
 mod store;
-mod tasks;
+mod tenants;
 #[cfg(test)]
 mod tests;
 
+pub use self::body::IdempotencyBody;
 pub use self::layer::IdempotencyLayer;
 pub use self::request::RequestKey;
 pub use self::service::IdempotencyService;

@@ -1,11 +1,12 @@
 //! The layer's own answers, as `application/problem+json`.
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 
 use super::request::MAX_KEY_BYTES;
-use crate::classify::headers::SHOULD_RETRY;
+use crate::classify::headers::{OVERLOADED, SHOULD_RETRY};
+use crate::integration::wire::{NO_STORE, TRUE};
 use crate::outcome::event::KeyOutcome;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,8 @@ pub(super) enum Problem {
     Mismatch,
     Running,
     Unavailable,
+    /// The tenant has its share of the places.
+    Crowded,
     /// A handler that is safe to run again panicked.
     Interrupted,
     Unknown,
@@ -41,6 +44,7 @@ impl Problem {
             Self::Mismatch => (StatusCode::UNPROCESSABLE_ENTITY, "key_reused", "This key was used with another method, path, query or body, and that request may have taken effect. A repeat must send the same bytes; only a new request takes a new key.".into()),
             Self::Running => (StatusCode::CONFLICT, "key_in_use", "The first request with this key is still running. Ask again with the same key.".into()),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", "The key could not be recorded, so this request was not run. Send it again with the same key.".into()),
+            Self::Crowded => (StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", "Too many requests with keys are running, so this one was not run. Send it again with the same key.".into()),
             Self::Interrupted => (StatusCode::INTERNAL_SERVER_ERROR, "handler_failed", "The request did not finish. Send it again with the same key.".into()),
             Self::Unknown => (Self::NO_RECORD, "outcome_unknown", format!("The first request with this key has not finished, and its server has gone quiet. It may have taken effect, or may yet. {ASK}")),
             Self::Unreadable => (Self::NO_RECORD, "outcome_unknown", format!("The record of this key cannot be read, and its request may have taken effect. {ASK}")),
@@ -56,7 +60,7 @@ impl Problem {
             }
             Self::Mismatch => KeyOutcome::Mismatch,
             Self::Running => KeyOutcome::Conflict,
-            Self::Unavailable => KeyOutcome::Unavailable,
+            Self::Unavailable | Self::Crowded => KeyOutcome::Unavailable,
             Self::Unknown | Self::Unreadable | Self::Interrupted => KeyOutcome::Unknown,
             Self::NotKept(_) => KeyOutcome::Replayed,
         }
@@ -72,7 +76,10 @@ impl Problem {
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        if status == StatusCode::CONFLICT {
+        headers.insert(CACHE_CONTROL, NO_STORE);
+        if let Self::Crowded = self {
+            headers.insert(OVERLOADED, TRUE);
+        } else if status == StatusCode::CONFLICT {
             headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
         } else if status == Self::NO_RECORD {
             headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));

@@ -1,17 +1,14 @@
 //! What identifies a request: its key, its body, and the digests that are stored for them.
 
 use std::fmt;
-use std::future::poll_fn;
-use std::pin::pin;
 
-use bytes::{Buf, BufMut, Bytes};
+use axum::extract::OriginalUri;
 use http::HeaderMap;
 use http::request::Parts;
-use http_body::Body;
 use sha2::{Digest as _, Sha256};
 
 use super::problem::Problem;
-use super::store::Digest;
+use super::store::{Digest, hex};
 
 pub(super) const MAX_KEY_BYTES: usize = 255;
 
@@ -38,7 +35,7 @@ pub struct RequestKey(Digest);
 
 impl fmt::Display for RequestKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        f.write_str(&hex(&self.0))
     }
 }
 
@@ -63,13 +60,20 @@ pub(super) struct Identity {
     pub(super) id: Digest,
     pub(super) fingerprint: Digest,
     pub(super) outgoing: RequestKey,
+    /// Of the whole path, if a nested router has hidden its start.
+    pub(super) route: Option<String>,
+    /// Of the scope. No store keeps it.
+    pub(super) tenant: Digest,
 }
 
 impl Identity {
     pub(super) fn of(service: &str, scope: &str, key: &[u8], head: &Parts, body: &[u8]) -> Self {
         let (method, path) = (head.method.as_str().as_bytes(), head.uri.path().as_bytes());
         let query = head.uri.query().unwrap_or_default().as_bytes();
+        let whole = head.extensions.get::<OriginalUri>().map(|uri| uri.path().as_bytes());
         Self {
+            route: whole.filter(|whole| *whole != path).map(|whole| hex(&digest(&[key, whole]))),
+            tenant: digest(&[scope.as_bytes()]),
             id: digest(&[service.as_bytes(), scope.as_bytes(), key]),
             // The key is not stored, so with it in here a reader of the store cannot test guesses at the body.
             fingerprint: digest(&[key, method, path, query, body]),
@@ -81,10 +85,12 @@ impl Identity {
 /// `None` if there is none. A header that is repeated must give the same key each time.
 pub(super) fn key(headers: &HeaderMap) -> Result<Option<Vec<u8>>, Problem> {
     let mut keys = headers.get_all("idempotency-key").into_iter().map(|value| {
-        // A proxy may have joined the copies with commas.
-        let mut copies = value.as_bytes().split(|byte| *byte == b',').map(<[u8]>::trim_ascii);
-        let first = copies.next().filter(|first| copies.all(|copy| copy == *first));
-        let text = first.unwrap_or(value.as_bytes().trim_ascii());
+        // A proxy may have joined the copies. It puts a space after each comma, and `7,7` has none.
+        let whole = value.as_bytes().trim_ascii();
+        let mut copies = whole.split(|byte| *byte == b',');
+        let first =
+            copies.next().filter(|first| copies.all(|copy| copy.strip_prefix(b" ") == Some(first)));
+        let text = first.unwrap_or(whole);
         unquoted(text).unwrap_or_else(|| text.to_vec())
     });
     let Some(key) = keys.next() else { return Ok(None) };
@@ -104,28 +110,4 @@ fn unquoted(quoted: &[u8]) -> Option<Vec<u8>> {
         });
     }
     Some(text)
-}
-
-pub(super) enum Unread {
-    TooLarge,
-    CutOff,
-}
-
-/// A whole body, without its trailers.
-pub(super) async fn collect(body: impl Body, most: usize) -> Result<Bytes, Unread> {
-    if body.size_hint().lower() > most as u64 {
-        return Err(Unread::TooLarge);
-    }
-    let (mut body, mut whole) = (pin!(body), Vec::new());
-    loop {
-        let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await else {
-            return Ok(whole.into());
-        };
-        if let Ok(data) = frame.map_err(|_| Unread::CutOff)?.into_data() {
-            if data.remaining() > most - whole.len() {
-                return Err(Unread::TooLarge);
-            }
-            whole.put(data);
-        }
-    }
 }

@@ -3,6 +3,7 @@
 use std::future::{Future, poll_fn};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -14,15 +15,16 @@ use tower_service::Service;
 use tracing::Instrument;
 
 use super::answer::Answer;
-use super::holder::{Bid, Holder};
+use super::body::{IdempotencyBody, Unread, Whole};
+use super::holder::{Answered, Bid, Holder};
 use super::layer::{IdempotencyLayer, Shared};
 use super::problem::Problem;
-use super::request::{self, Identity, Unread};
+use super::request::{self, Identity};
 use super::store::Found;
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{REPLAYED, SHOULD_RETRY, callers_time};
-use crate::context::{self, Role};
-use crate::integration::wire::{Claimed, HeldSlots, Token};
+use crate::context::{self, waits};
+use crate::integration::wire::{Claimed, HeldSlots};
 use crate::outcome::event::KeyOutcome;
 
 /// A repeat asks the store again after this long, then after twice as long, up to the second.
@@ -46,11 +48,11 @@ where
     S::Future: Send,
     S::Error: Send,
     In: Body + From<Bytes> + Send + 'static,
-    Out: Body + From<Bytes> + Send + 'static,
+    Out: Body + Send + 'static,
 {
-    type Response = Response<Out>;
+    type Response = Response<IdempotencyBody<Out>>;
     type Error = S::Error;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Out>, S::Error>> + Send>>;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, S::Error>> + Send>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         Poll::Ready(Ok(()))
@@ -59,19 +61,23 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let Self { mut inner, layer: IdempotencyLayer(shared) } = self.clone();
         // A second layer on the same route would wait for the first one's claim.
-        let is_write = [Method::POST, Method::PATCH].contains(request.method())
+        let needs_key = [Method::POST, Method::PATCH].contains(request.method());
+        let is_write = (needs_key || [Method::PUT, Method::DELETE].contains(request.method()))
             && request.extensions().get::<Claimed>().is_none();
         let key = match is_write.then(|| request::key(request.headers()).transpose()).flatten() {
             Some(key) => key,
-            None if is_write && shared.settings.require_key => Err(Problem::MissingKey),
+            None if is_write && needs_key && shared.settings.require_key => {
+                Err(Problem::MissingKey)
+            }
             None => {
                 return Box::pin(async move {
                     poll_fn(|cx| inner.poll_ready(cx)).await?;
-                    inner.call(request).await
+                    Ok(inner.call(request).await?.map(IdempotencyBody::passing_on))
                 });
             }
         };
-        Box::pin(async move {
+        // The handler's own waits are judged where it runs. To a layer further out, these are ours.
+        Box::pin(waits::accounted(async move {
             let patience = patience(&shared, &request);
             match read(&shared, key, request).await {
                 Ok((identity, head, body)) => {
@@ -79,7 +85,7 @@ where
                 }
                 Err(problem) => Ok(refuse(&shared, problem)),
             }
-        })
+        }))
     }
 }
 
@@ -99,10 +105,11 @@ async fn read(
 ) -> Result<(Identity, Parts, Bytes), Problem> {
     let (key, (head, body), most) = (key?, request.into_parts(), shared.settings.max_body);
     let scope = (shared.scope)(&head).ok_or(Problem::NoScope)?;
-    let body = request::collect(body, most).await.map_err(|unread| match unread {
-        Unread::TooLarge => Problem::TooLarge(most),
-        Unread::CutOff => Problem::CutOff,
-    })?;
+    let body =
+        Whole::read(body, most).await.map(|whole| whole.data).map_err(|unread| match unread {
+            Unread::TooLarge => Problem::TooLarge(most),
+            Unread::CutOff => Problem::CutOff,
+        })?;
     Ok((Identity::of(shared.store.service(), &scope, &key, &head, &body), head, body))
 }
 
@@ -112,78 +119,96 @@ async fn serve<S, In, Out>(
     identity: Identity,
     (mut head, body): (Parts, Bytes),
     patience: Time,
-) -> Result<Response<Out>, S::Error>
+) -> Answered<Out, S::Error>
 where
     S: Service<Request<In>, Response = Response<Out>> + Send + 'static,
     S::Future: Send,
     S::Error: Send,
     In: From<Bytes> + Send + 'static,
-    Out: Body + From<Bytes> + Send + 'static,
+    Out: Body + Send + 'static,
 {
     head.extensions.insert(identity.outgoing);
     head.extensions.insert(Claimed);
+    let slots = head.extensions.get::<HeldSlots>().cloned().unwrap_or_default();
     let mut job = (inner, Request::from_parts(head, In::from(body)));
-    let mut token = Token::take(&mut job.1);
-    Token::pass_inward(token.clone(), &mut job.1);
+    let copies = shared.repeats.of(&identity);
+    let earlier = copies.arrivals.fetch_add(1, Relaxed);
+    let Some(mut turn) = copies.turn(patience, || slots.give_back()).await else {
+        return Ok(refuse(&shared, Problem::Running));
+    };
+    if let Some((found, _)) = turn.last.clone().filter(|(_, arrivals)| *arrivals > earlier) {
+        return Ok(answer(&shared, &identity, found));
+    }
     let (mut look, mut takes_over) = (FIRST_LOOK, false);
-    let mut believed_from = None;
     loop {
         let Some(holder) = Holder::new(&shared, &identity, takes_over) else {
-            shared.reporter.warn("too many requests with keys are running; raise `max_concurrent`");
-            return Ok(unavailable(&shared, token, &job.1));
+            shared.reporter.warn(
+                "a tenant has its share of requests with keys running; raise `max_concurrent`",
+            );
+            return Ok(refuse(&shared, Problem::Crowded));
         };
         // In a task, so that a client that leaves can strand neither a claim nor a handler.
         let (reply, replied) = oneshot::channel();
-        let slots = HeldSlots::of(&job.1);
-        tokio::spawn(holder.bid(job, slots, reply).in_current_span());
-        let found = match replied.await {
-            Ok(Bid::Ran(result, marks)) => {
-                context::innermost(|scope| {
-                    if scope.frame.role == Role::Request {
-                        marks.leave_on(&mut scope.notes);
-                    }
-                });
+        tokio::spawn(holder.bid(job, (turn, slots.keep()), reply).in_current_span());
+        let found;
+        (found, job, turn) = match replied.await {
+            Ok(Bid::Ran(result, conduct)) => {
+                conduct.pass_outward();
                 return result;
             }
-            Ok(Bid::Lost(found, returned)) => {
-                job = returned;
-                found
-            }
+            Ok(Bid::Lost(found, job, turn)) => (found, job, turn),
             Err(_runtime_is_stopping) => return Ok(refuse(&shared, Problem::Unknown)),
         };
         let (now, lease) = (Time::now(), Nanos::of(shared.settings.lease));
-        let left = patience - now;
         // While a store is down nobody can renew, so a live holder gets a moment to catch up.
-        let found = match found {
+        let is_running = match found {
             Some(Found::Lapsed) => {
-                let from = *believed_from.get_or_insert(now + GRACE.min(lease.divided_by(3)));
-                let is_doubted =
-                    now < from.min(patience) || shared.reporter.has_failed_within(lease, now);
-                if !is_doubted
-                    && shared.settings.safe_to_rerun
-                    && !std::mem::replace(&mut takes_over, true)
-                {
-                    continue;
-                }
-                Some(if is_doubted { Found::Running } else { Found::Lapsed })
+                let from = *turn.believed_from.get_or_insert(now + GRACE.min(lease.divided_by(3)));
+                now < from.min(patience) || shared.reporter.has_failed_within(lease, now)
             }
-            other => other,
+            Some(Found::Running) => {
+                turn.believed_from = None;
+                true
+            }
+            _ => false,
         };
-        return Ok(match found {
-            Some(Found::Running) if left > Nanos::ZERO => {
-                tokio::time::sleep(look.min(left).duration()).await;
-                // The first request may write, so no later refusal can say that nothing happened.
-                (look, token) = (look.times(2).min(LONGEST_LOOK), None);
-                Token::take(&mut job.1);
-                continue;
-            }
-            Some(Found::Running) => refuse(&shared, Problem::Running),
-            Some(Found::Mismatch) => refuse(&shared, Problem::Mismatch),
-            Some(Found::Lapsed) => replay(&shared, Some(Answer::Unknown)),
-            Some(Found::Finished(bytes)) => replay(&shared, Answer::read(bytes)),
-            Some(Found::Unreadable) => replay(&shared, None),
-            Some(Found::Granted) | None => unavailable(&shared, token, &job.1),
-        });
+        copies.is_running.store(is_running, Relaxed);
+        if is_running && now < patience {
+            slots.give_back();
+            tokio::time::sleep(look.min(patience - now).duration()).await;
+            look = look.times(2).min(LONGEST_LOOK);
+        } else if is_running {
+            return Ok(refuse(&shared, Problem::Running));
+        } else if found == Some(Found::Lapsed) && shared.settings.safe_to_rerun && !takes_over {
+            takes_over = true;
+        } else {
+            turn.last = Some((found.clone(), copies.arrivals.load(Relaxed)));
+            return Ok(answer(&shared, &identity, found));
+        }
+    }
+}
+
+/// For a request whose handler will not run.
+fn answer<Out>(
+    shared: &Shared,
+    request: &Identity,
+    found: Option<Found>,
+) -> Response<IdempotencyBody<Out>> {
+    let answer = match found {
+        None | Some(Found::Granted { .. }) => return refuse(shared, Problem::Unavailable),
+        Some(Found::Running) => return refuse(shared, Problem::Running),
+        Some(Found::Mismatch) => return refuse(shared, Problem::Mismatch),
+        Some(Found::Lapsed) => Some(Answer::Unknown),
+        Some(Found::Finished(bytes)) => Answer::read(bytes),
+        Some(Found::Unreadable) => None,
+    };
+    match &answer {
+        Some(Answer::Response { route: Some(route), .. })
+            if request.route.as_ref().is_none_or(|ours| route != ours) =>
+        {
+            refuse(shared, Problem::Mismatch)
+        }
+        _ => replay(shared, answer),
     }
 }
 
@@ -192,23 +217,11 @@ fn refuse<Out: From<Bytes>>(shared: &Shared, problem: Problem) -> Response<Out> 
     problem.response()
 }
 
-fn unavailable<In, Out: From<Bytes>>(
-    shared: &Shared,
-    token: Option<Token>,
-    request: &Request<In>,
-) -> Response<Out> {
-    let mut response = refuse(shared, Problem::Unavailable);
-    if let Some(token) = token {
-        token.echo(request, response.headers_mut());
-    }
-    response
-}
-
-fn replay<Out: From<Bytes>>(shared: &Shared, answer: Option<Answer>) -> Response<Out> {
+fn replay<Out>(shared: &Shared, answer: Option<Answer>) -> Response<IdempotencyBody<Out>> {
     let mut response = match answer {
-        Some(Answer::Response(status, headers, body)) => {
+        Some(Answer::Response { status, headers, body, .. }) => {
             shared.reporter.note(KeyOutcome::Replayed);
-            let mut response = Response::new(body.into());
+            let mut response = Response::new(IdempotencyBody::of(body));
             (*response.status_mut(), *response.headers_mut()) = (status, headers);
             response
         }

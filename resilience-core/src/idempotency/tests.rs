@@ -34,6 +34,7 @@ struct Shop {
     faults: Arc<Faults>,
     runs: Arc<AtomicU32>,
     start: Instant,
+    key: u32,
 }
 
 fn failure<'a, T: Send + 'a>() -> Reply<'a, T> {
@@ -43,7 +44,7 @@ fn failure<'a, T: Send + 'a>() -> Reply<'a, T> {
 impl Shop {
     fn new() -> Self {
         let (store, start) = (MemoryStore::new().backend().0, Instant::now());
-        Self { store, faults: Arc::default(), runs: Arc::default(), start }
+        Self { store, faults: Arc::default(), runs: Arc::default(), start, key: 0 }
     }
 
     fn layer(&self) -> IdempotencyLayer {
@@ -61,6 +62,7 @@ impl Shop {
 
     /// The handler takes this long, and answers 200 or else fails. This gives the status.
     async fn post(self, layer: IdempotencyLayer, takes: Duration, works: bool) -> Option<u16> {
+        let key = self.key.to_string();
         let handler = service_fn(move |_: Request<Body>| {
             self.runs.fetch_add(1, Relaxed);
             async move {
@@ -68,7 +70,7 @@ impl Shop {
                 works.then(|| Response::new(Body::empty())).ok_or(io::ErrorKind::Other)
             }
         });
-        let request = Request::post("/").header("idempotency-key", "a").body(Body::empty());
+        let request = Request::post("/").header("idempotency-key", key).body(Body::empty());
         let response = layer.layer(handler).oneshot(request.unwrap()).await;
         response.ok().map(|response| response.status().as_u16())
     }
@@ -93,6 +95,10 @@ impl Backend for Shop {
         "shop"
     }
 
+    fn lanes(&self) -> usize {
+        1
+    }
+
     fn claim<'a>(&'a self, claim: &'a Claim) -> Reply<'a, Found> {
         // The memory store acts before its future is polled.
         let reply = self.store.claim(claim);
@@ -111,6 +117,10 @@ impl Backend for Shop {
 
     fn release<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()> {
         self.settle(|| self.store.release(claim))
+    }
+
+    fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
+        self.settle(|| self.store.reopen(claim, ttl))
     }
 }
 
@@ -167,4 +177,17 @@ async fn a_services_error_frees_the_key_only_if_a_rerun_is_safe() {
         assert_eq!(shop.clone().post(layer.clone(), SECOND, false).await, None);
         assert_eq!(shop.ask(&layer).await, repeat);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_takes_no_answers_is_not_asked_by_every_request_at_once() {
+    let shop = Shop::new();
+    let layer = shop.layer();
+    *lock(&shop.faults.cannot_settle_for) = SECOND * 60;
+    for key in 0..2_000 {
+        assert_eq!(Shop { key, ..shop.clone() }.ask(&layer).await.0, 200);
+    }
+    layer.drain().await;
+    let failed_retries = shop.faults.settlings.load(Relaxed) - 2 * 2_000;
+    assert!(failed_retries < 1_000 && shop.start.elapsed() < SECOND * 62, "{failed_retries}");
 }

@@ -7,14 +7,14 @@
 
 use std::sync::{Arc, Weak};
 
-use http::header::{CONTENT_TYPE, HOST};
-use http::uri::Authority;
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderValue, Request, Response, StatusCode};
 
-use crate::classify::quota;
-use crate::classify::shed::{ECHO, MAX_TOKEN_BYTES, TARGET, TOKEN, target};
+use crate::base::sync::{Mutex, lock};
 
-const ENVOY_ATTEMPT: &str = "x-envoy-attempt-count";
+pub(crate) const TRUE: HeaderValue = HeaderValue::from_static("true");
+/// A cache that keeps errors must not give one caller's refusal to the next.
+pub(crate) const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 const GRPC_STATUS: &str = "grpc-status";
 
 /// The request's content type, if it is one of gRPC's.
@@ -29,7 +29,7 @@ pub(crate) fn is_grpc_error<Out>(response: &Response<Out>) -> bool {
 
 /// A response extension by which a handler says that it changed nothing.
 ///
-/// `IdempotencyLayer` then frees the request's key, so that a repeat runs the handler again. It is
+/// `IdempotencyLayer` then frees the request's key, and `ServerLayer` lets a 429 stand as proof. It is
 /// not a header, which a handler could pass on from another service after a write of its own.
 ///
 /// ```
@@ -45,37 +45,26 @@ pub(crate) fn is_grpc_error<Out>(response: &Response<Out>) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NoEffect;
 
-/// A response extension on a `ShedLayer`'s refusal. Unlike [`NoEffect`], it yields to a known write,
-/// since a handler may pass the refusal on.
-#[derive(Clone, Copy)]
-pub(crate) struct WasShed;
-
-/// A request extension: an `IdempotencyLayer` holds its key, so its handler must run to its end.
+/// A request extension: an `IdempotencyLayer` holds its key.
 #[derive(Clone, Copy)]
 pub(crate) struct Claimed;
 
-/// A request extension by which a handler that outlives the request can keep its slot in each `ShedLayer`.
+/// A request's slot in a `ShedLayer`, until it is given back.
+pub(crate) type Slot = Mutex<Option<Box<dyn Send>>>;
+
+/// A request extension, with the request's slot in each `ShedLayer`.
 #[derive(Clone, Default)]
-pub(crate) struct HeldSlots(pub(crate) Vec<Weak<dyn Send + Sync>>);
+pub(crate) struct HeldSlots(pub(crate) Vec<Weak<Slot>>);
 
 impl HeldSlots {
-    /// They stay taken while the result lives.
-    pub(crate) fn of<In>(request: &Request<In>) -> Vec<Arc<dyn Send + Sync>> {
-        let held = request.extensions().get::<Self>().into_iter().flat_map(|held| &held.0);
-        held.filter_map(Weak::upgrade).collect()
+    /// They stay taken while the result lives, even if the request's client has left.
+    pub(crate) fn keep(&self) -> Vec<Arc<Slot>> {
+        self.0.iter().filter_map(Weak::upgrade).collect()
     }
-}
 
-/// Removes whatever would make a client send even an unkeyed write again.
-pub(crate) fn admit_a_write<Out>(response: &mut Response<Out>) {
-    response.headers_mut().remove(ECHO);
-    let claims_no_effect = match response.status().as_u16() {
-        425 | 429 => true,
-        403 => quota::is_mentioned(response.headers()),
-        _ => false,
-    };
-    if claims_no_effect {
-        *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
+    /// The request only waits from here on, which is no load.
+    pub(crate) fn give_back(&self) {
+        self.keep().iter().for_each(|slot| drop(lock(slot).take()));
     }
 }
 
@@ -97,40 +86,8 @@ impl Failure {
             headers.insert("grpc-message", HeaderValue::from_static(self.grpc_message));
         } else {
             *response.status_mut() = self.status;
+            response.headers_mut().insert(CACHE_CONTROL, NO_STORE);
         }
         response
-    }
-}
-
-/// What a caller wants echoed if its request is shed.
-#[derive(Clone)]
-pub(crate) struct Token(HeaderValue);
-
-impl Token {
-    /// A handler that forwards its request's headers must not find the token among them.
-    pub(crate) fn take<In>(request: &mut Request<In>) -> Option<Self> {
-        let sent = request.headers_mut().remove(TOKEN);
-        let sent = sent.filter(|token| token.len() <= MAX_TOKEN_BYTES).map(Self);
-        request.extensions_mut().remove().or(sent)
-    }
-
-    /// Proves to its sender that `request` was refused before anything was done.
-    pub(crate) fn echo<In>(self, request: &Request<In>, refusal: &mut HeaderMap) {
-        let authority = request.uri().authority().map_or("", Authority::as_str);
-        let target =
-            target(request.method(), request.headers().get(HOST), authority, request.uri().path());
-        refusal.insert(ECHO, self.0);
-        // A proxy that retries sends the same token again, and the first try may have written.
-        let resent = request.headers().get(ENVOY_ATTEMPT).is_some_and(|count| count != "1");
-        if let (Ok(target), false) = (HeaderValue::try_from(target), resent) {
-            refusal.insert(TARGET, target);
-        }
-    }
-
-    /// Leaves it for a layer further in that may refuse, where no handler will send it on.
-    pub(crate) fn pass_inward<In>(token: Option<Self>, request: &mut Request<In>) {
-        if let Some(token) = token {
-            request.extensions_mut().insert(token);
-        }
     }
 }

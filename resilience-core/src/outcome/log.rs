@@ -3,6 +3,7 @@
 use tracing::{debug, info, warn};
 
 use super::event::{BreakerState, ErrorKind, Event, GiveUpReason, KeyOutcome, TransitionCause};
+use crate::base::mask::masked;
 use crate::base::name::Name;
 use crate::base::text::escaped;
 
@@ -30,7 +31,7 @@ impl Event {
                 debug!(target: "resilience", %service, %outcome, "request with an idempotency key");
             }
             Self::RateLimitPaused { rate_limit, key, wait } => {
-                let key = key.as_deref().map(escaped);
+                let key = key.as_deref().map(masked);
                 info!(target: "resilience", %rate_limit, key = key.as_deref(), ?wait, "rate limit paused");
             }
             Self::FleetLink { service, connected: true } => {
@@ -39,7 +40,7 @@ impl Event {
             // The warning is logged where the cause is known.
             Self::FleetLink { connected: false, .. } => {}
             Self::BreakerTransition { breaker, key, from, to, cause, after } => {
-                let key = key.as_deref().map(escaped);
+                let key = key.as_deref().map(masked);
                 let key = key.as_deref();
                 if *to == BreakerState::Open {
                     warn!(target: "resilience", %breaker, key, %from, %to, %cause, ?after, "breaker opened");

@@ -12,10 +12,10 @@ use tower_service::Service;
 
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time};
-use crate::context::waits::Waits;
-use crate::context::{self, Frame, Notebook, Role};
+use crate::context::Frame;
 use crate::engine::timer::Timer;
-use crate::integration::wire::{Claimed, Failure, Token, admit_a_write, grpc_type, is_grpc_error};
+use crate::integration::conduct::Watch;
+use crate::integration::wire::{Failure, grpc_type, is_grpc_error};
 
 const OUT_OF_TIME: Failure = Failure {
     status: StatusCode::GATEWAY_TIMEOUT,
@@ -25,11 +25,11 @@ const OUT_OF_TIME: Failure = Failure {
 
 /// For axum and tonic servers alike.
 ///
-/// - The caller's time becomes the deadline that calls in the handler inherit.
-/// - When it passes, the handler is dropped, and the answer is 504 or `DeadlineExceeded`.
+/// - For a read, such as a GET, and for gRPC, the caller's time becomes the deadline that calls in
+///   the handler inherit. A read is dropped when it passes, and the answer is 504.
 /// - If a call in the handler gave up, an error response is marked as already retried.
 /// - If the handler is known to have written, a status that means "nothing happened", such as
-///   429, becomes 503.
+///   429, becomes 502. If it only may have, this library's clients are told so.
 ///
 /// It covers the handler up to its response's head, not a body that streams afterwards.
 ///
@@ -52,7 +52,7 @@ impl ServerLayer {
 
     /// Gives a handler at least this long, however little time its caller's header allows.
     ///
-    /// On a public server, it keeps strangers from choosing where a handler is cut off. A request
+    /// On a public server, it keeps strangers from having reads started that cannot finish. A request
     /// that states no limit still has none.
     ///
     /// ```
@@ -95,17 +95,17 @@ where
         self.inner.poll_ready(cx)
     }
 
-    fn call(&mut self, mut request: Request<In>) -> Self::Future {
-        Token::pass_inward(Token::take(&mut request), &mut request);
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (grpc, is_read) = (grpc_type(&request), request.method().is_safe());
+        // Even an inherited deadline would let a header choose which of a write's steps are retried.
+        // gRPC's reads look like writes, and tonic holds all of them to their deadlines anyway.
         let time = callers_time(request.headers())
-            .filter(|_| request.extensions().get::<Claimed>().is_none())
+            .filter(|_| is_read || grpc.is_some())
             .map(|time| Nanos::of(time.max(self.min_timeout)));
-        let grpc = grpc_type(&request);
-        let frame = Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time));
-        let (mut notes, mut waits) = (Notebook::default(), Waits::NONE);
-        let handler = (time != Some(Nanos::ZERO))
-            .then(|| frame.enter(&mut notes, &mut waits, || self.inner.call(request)));
-        ServerFuture { handler, frame, notes, waits, timer: Timer::default(), grpc }
+        let mut watch =
+            Watch::new(Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time)));
+        let handler = (time != Some(Nanos::ZERO)).then(|| watch.enter(|| self.inner.call(request)));
+        ServerFuture { handler, watch, timer: is_read.then(Timer::default), grpc }
     }
 }
 
@@ -114,10 +114,9 @@ pin_project_lite::pin_project! {
     pub struct ServerFuture<F> {
         #[pin]
         handler: Option<F>,
-        frame: Frame,
-        notes: Notebook,
-        waits: Waits,
-        timer: Timer,
+        watch: Watch,
+        // Only for a handler that may be dropped.
+        timer: Option<Timer>,
         // The request's content type, if it is one of gRPC's.
         grpc: Option<HeaderValue>,
     }
@@ -132,33 +131,23 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        let polled = this
-            .handler
-            .as_mut()
-            .as_pin_mut()
-            .map(|handler| this.frame.enter(this.notes, this.waits, || handler.poll(cx)));
-        let mut response = match polled {
+        let handler = this.handler.as_mut().as_pin_mut();
+        let mut response = match handler.map(|handler| this.watch.poll(|| handler.poll(cx))) {
             Some(Poll::Ready(result)) => result?,
             Some(Poll::Pending) => {
-                ready!(this.timer.poll(this.frame.deadline, cx));
+                let Some(timer) = this.timer else { return Poll::Pending };
+                ready!(timer.poll(this.watch.frame.deadline, cx));
                 // Not marked as a cut-off: that is for configured limits, and a header is untrusted.
-                this.frame.enter(this.notes, this.waits, || this.handler.set(None));
+                this.watch.enter(|| this.handler.set(None));
                 OUT_OF_TIME.response(this.grpc.take())
             }
             None => OUT_OF_TIME.response(this.grpc.take()),
         };
-        this.timer.clear();
-        this.notes.catch_up();
-        if this.notes.effects.include_a_write() {
-            admit_a_write(&mut response);
-            // A layer further out must know too.
-            context::innermost(|outer| {
-                if outer.frame.role == Role::Request {
-                    outer.notes.effects.note_write();
-                }
-            });
-        }
-        if this.notes.nested_gave_up {
+        *this.timer = None;
+        let mut conduct = this.watch.conduct();
+        conduct.correct(&mut response);
+        conduct.pass_outward();
+        if conduct.nested_gave_up {
             mark_as_retried(&mut response);
         }
         Poll::Ready(Ok(response))

@@ -13,7 +13,8 @@ use tower_service::Service;
 use super::lag::Lag;
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
-use crate::integration::wire::{Failure, HeldSlots, Token, WasShed, grpc_type, is_grpc_error};
+use crate::classify::headers;
+use crate::integration::wire::{Failure, HeldSlots, Slot, TRUE, grpc_type, is_grpc_error};
 use crate::mechanism::bulkhead::{Bulkhead, Serving};
 use crate::mechanism::gate::Gate;
 use crate::registry::report::report_refusal;
@@ -26,8 +27,8 @@ const OVERLOADED: Failure = Failure {
 
 /// Keeps an overloaded axum or tonic server quick, by refusing what it cannot serve in time.
 ///
-/// A refusal is 503 or `Unavailable`, at once and before the handler runs. This library's HTTP
-/// clients read it as having had no effect, so put the layer outside everything that writes.
+/// A refusal is 503 or `Unavailable`, at once and before the handler runs. It has the header
+/// `x-overloaded`, so that this library's breakers do not count it.
 ///
 /// ```
 /// use axum::{Router, routing::get};
@@ -59,20 +60,13 @@ impl ShedLayer {
         keeps_up.then(|| Bulkhead::serve(&self.bulkhead, now))?
     }
 
-    fn refuse<In, Out: Default>(
-        &self,
-        request: &Request<In>,
-        token: Option<Token>,
-    ) -> Response<Out> {
+    fn refuse<In, Out: Default>(&self, request: &Request<In>) -> Response<Out> {
         self.bulkhead.count_refusal();
         let (name, kind) = (&self.bulkhead.name, Bulkhead::REFUSAL.kind());
         report_refusal(name, kind, name);
 
         let mut response = OVERLOADED.response(grpc_type(request));
-        response.extensions_mut().insert(WasShed);
-        if let Some(token) = token {
-            token.echo(request, response.headers_mut());
-        }
+        response.headers_mut().insert(headers::OVERLOADED, TRUE);
         response
     }
 }
@@ -114,18 +108,20 @@ where
         let Self { mut inner, layer } = self.clone();
         // It decides when first polled: HTTP/2 makes many futures at once, which then queue.
         Box::pin(async move {
-            let token = Token::take(&mut request);
-            let Some(serving) = layer.admit() else { return Ok(layer.refuse(&request, token)) };
+            let Some(serving) = layer.admit() else { return Ok(layer.refuse(&request)) };
             let serving = Arc::new(serving);
+            let answer = Arc::downgrade(&serving);
+            let slot = Arc::new(Slot::new(Some(Box::new(serving))));
             if cfg!(feature = "idempotency") && request.headers().contains_key("idempotency-key") {
                 // Weak, since a handler may keep its request's extensions.
                 let held = request.extensions_mut().get_or_insert_default::<HeldSlots>();
-                held.0.push(Arc::downgrade(&serving) as _);
+                held.0.push(Arc::downgrade(&slot));
             }
-            Token::pass_inward(token, &mut request);
             poll_fn(|cx| inner.poll_ready(cx)).await?;
             let response = inner.call(request).await?;
-            serving.note_answer(response.status().as_u16() < 400 && !is_grpc_error(&response));
+            if let Some(serving) = answer.upgrade() {
+                serving.note_answer(response.status().as_u16() < 400 && !is_grpc_error(&response));
+            }
             Ok(response)
         })
     }

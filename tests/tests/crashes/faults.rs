@@ -27,6 +27,10 @@ pub enum Fault {
     /// A server answers during an outage, and dies before it can record that.
     KillInOutage,
     HangUp,
+    /// A replica becomes the primary, on request or after a crash.
+    Failover {
+        is_planned: bool,
+    },
 }
 
 pub struct Stage {
@@ -85,6 +89,15 @@ impl Stage {
                 }
                 // The latecomer does not ask again, and so must never be charged.
                 return;
+            }
+            Fault::Failover { is_planned } => {
+                let Store::Sentinel(servers) = &mut self.store else {
+                    panic!("nothing to fail over to")
+                };
+                servers.fail_over(is_planned).await;
+                self.release(held);
+                assert_charged(waiting).await;
+                self.are_replayed(held, other).await;
             }
             Fault::HangUp => {
                 waiting.shutdown().await;

@@ -19,8 +19,10 @@ use std::time::Instant;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use resilience_tests::postgres_server::PostgresServer;
+use resilience_tests::program::Program;
 use resilience_tests::redis_server::RedisServer;
 use resilience_tests::secs;
+use resilience_tests::sentinel::Sentinel;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
@@ -52,29 +54,52 @@ const ROUNDS: [Fault; 10] = [
 async fn no_order_is_charged_twice_on_redis() {
     // Every server, whatever its store, is this test run again.
     server::serve_if_asked().await;
-    run(|| Store::Redis(RedisServer::start("--appendonly yes --appendfsync always"))).await;
+    run(ROUNDS, async || Store::Redis(RedisServer::start("--appendonly yes --appendfsync always")))
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs .ci/databases"]
 async fn no_order_is_charged_twice_on_postgres() {
-    run(|| Store::Postgres(PostgresServer::start())).await;
+    run(ROUNDS, async || Store::Postgres(PostgresServer::start())).await;
 }
 
-/// Shows that the two above can fail.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs .ci/databases"]
+async fn no_order_is_charged_twice_behind_a_pooler() {
+    run(ROUNDS, async || {
+        let server = PostgresServer::start();
+        let pooler = Program::pgbouncer(&server.socket_dir());
+        Store::Pooled(server, pooler)
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs .ci/databases"]
+async fn no_order_is_charged_twice_through_failovers() {
+    let rounds = ROUNDS.map(|fault| match fault {
+        Fault::Outage => Fault::Failover { is_planned: true },
+        Fault::KillInOutage => Fault::Failover { is_planned: false },
+        other => other,
+    });
+    run(rounds, async || Store::Sentinel(Sentinel::start(2).await)).await;
+}
+
+/// Shows that those above can fail.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs .ci/databases"]
 #[should_panic(expected = "charged twice")]
 async fn a_memory_store_in_each_process_charges_twice() {
-    run(|| Store::Memory).await;
+    run(ROUNDS, async || Store::Memory).await;
 }
 
-async fn run(store: fn() -> Store) {
+async fn run(rounds: [Fault; 10], store: impl AsyncFn() -> Store) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
     let _turn = ONE_AT_A_TIME.lock().await;
 
     let dir = tempfile::tempdir().unwrap();
-    let (store, ledger) = (store(), Ledger::open(dir.path()));
+    let (store, ledger) = (store().await, Ledger::open(dir.path()));
     store.prepare().await;
     let servers = [(); SERVERS].map(|()| Server::start(&store.url(), dir.path()));
     let client = Arc::new(Client::new(servers.each_ref().map(Server::address)));
@@ -83,7 +108,7 @@ async fn run(store: fn() -> Store) {
     // Only so that a hang is reported. Nothing is expected to happen by a certain time.
     let patience = secs(180);
     let (mut random, each) = (StdRng::seed_from_u64(SEED), ORDERS / ROUNDS.len());
-    for (round, fault) in ROUNDS.into_iter().enumerate() {
+    for (round, fault) in rounds.into_iter().enumerate() {
         let (first, target) = (round * each, (round + round / SERVERS) % SERVERS);
         let play = async {
             stage.all_serve().await;

@@ -125,7 +125,8 @@ async fn charge(
                 sleep(ms(5)).await;
             }
         }
-        sleep(ms(order as u64 % 7)).await;
+        // Some outlast a renewal of their lease.
+        sleep(ms(if order % 200 == 107 { 250 } else { order as u64 % 7 })).await;
     };
     gateway("before").await;
     if is_declined(order) {

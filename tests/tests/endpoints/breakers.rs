@@ -148,5 +148,5 @@ async fn events_name_an_endpoint_without_its_secrets() {
     let events = env.events();
     assert!(!format!("{events:?}").contains("hunter2"));
     let Event::BreakerTransition { key, .. } = &events[0] else { panic!("{events:?}") };
-    assert_eq!(key.as_deref(), Some("https://a/v1"));
+    assert_eq!(key.as_deref(), Some("https://a"));
 }

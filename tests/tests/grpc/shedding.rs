@@ -46,7 +46,7 @@ async fn shed_call_is_retried_unless_a_write_and_no_breaker_counts_it() {
 async fn relayed_refusal_never_repeats_a_write() {
     let (_env, below) = (test_util::isolate(), full().await);
     let (first, second) = (below.clone(), below);
-    let own_token = Echo::new(move |_| {
+    let own_request = Echo::new(move |_| {
         let below = first.clone();
         async move { Policy::new().retries(0).run(|| once(&below)).await }
     });
@@ -54,14 +54,9 @@ async fn relayed_refusal_never_repeats_a_write() {
         let below = second.clone();
         async move { send(&below, request).await }
     });
-    for (relay, marked) in
-        [(own_token.serve().await, true), (forwards_request.serve_layered().await, false)]
-    {
+    for relay in [own_request.serve().await, forwards_request.serve_layered().await] {
         let status = unrepeatable(&relay.channel()).await.unwrap_err();
-        assert_eq!(
-            (status.code(), status.metadata().contains_key("x-shed-echo")),
-            (Code::Unavailable, marked)
-        );
+        assert_eq!(status.code(), Code::Unavailable);
         assert_eq!((relay.calls.get(), status.had_no_effect()), (1, false));
     }
 }

@@ -7,6 +7,8 @@ mod effects;
 mod hints;
 mod keys;
 mod ledger;
+#[cfg(unix)]
+mod meshes;
 mod peers;
 mod proxies;
 mod quotas;

@@ -63,3 +63,24 @@ async fn refused_redirect_from_https_to_http_shows_neither_url() {
     let client = Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
     assert_silent(client.https_only(true), &url).await;
 }
+
+#[tokio::test]
+async fn a_secret_in_per_or_in_an_endpoint_is_not_logged() {
+    const SECRET: &str = "sk_live_0123456789abcdef";
+
+    #[resilience_core::resilient(breaker = "secret", per = SECRET)]
+    async fn by_token() -> Result<(), resilience_tests::Fault> {
+        Err(resilience_tests::Fault::Down)
+    }
+    #[resilience_core::resilient(breaker = "secret", endpoints = [format!("https://rpc.node.example/v2/{SECRET}")])]
+    async fn by_endpoint() -> Result<(), resilience_tests::Fault> {
+        Err(resilience_tests::Fault::Down)
+    }
+    let (env, log) = (isolate(), resilience_tests::log::capture());
+    let frail = resilience_core::BreakerConfig::new().consecutive_failures(1);
+    resilience_core::Config::new().breaker("secret", frail).install().unwrap();
+    let _ = (by_token().await, by_endpoint().await);
+    let log = log.text();
+    assert!(log.contains("sk_l...#") && log.contains("https://rpc.node.example"), "{log}");
+    assert!(!log.contains(SECRET) && format!("{:?}", env.events()).contains(SECRET), "{log}");
+}

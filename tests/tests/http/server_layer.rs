@@ -223,7 +223,7 @@ async fn after_a_known_write_no_status_says_that_nothing_happened() {
                 (StatusCode::from_u16(code).unwrap(), [(header, "0")], "why")
             });
             let response = get(&url.await, &[]).await;
-            let expected = if claims && !["refused", "get"].contains(&how) { 503 } else { code };
+            let expected = if claims && !["refused", "get"].contains(&how) { 502 } else { code };
             assert_eq!(response.status(), expected, "{how}, {code}");
             assert_eq!(response.headers()[header], "0");
             assert_eq!(response.text().await.unwrap(), "why");
@@ -265,5 +265,40 @@ async fn a_write_that_an_idempotent_call_absorbed_still_stops_a_429() {
     let url = layered(async || {
         upsert(1).await.map_or(StatusCode::OK, |()| StatusCode::TOO_MANY_REQUESTS)
     });
-    assert_eq!(get(&url.await, &[]).await.status(), 503);
+    assert_eq!(get(&url.await, &[]).await.status(), 502);
+}
+
+#[tokio::test]
+async fn after_an_unseen_wait_a_429_proves_nothing() {
+    for (waits, says_so, attempts) in [(false, false, 4), (true, false, 1), (true, true, 4)] {
+        let _env = isolate();
+        let url = layered(move || async move {
+            if waits {
+                tokio::task::yield_now().await;
+            }
+            let no_effect = says_so.then_some(axum::Extension(resilience_core::tower::NoEffect));
+            (StatusCode::TOO_MANY_REQUESTS, no_effect, ())
+        });
+        let url = url.await;
+        let (made, error) = failure(|| client().post(&url)).await;
+        assert_eq!((made, error.status().unwrap().as_u16()), (attempts, 429));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_header_stops_a_write() {
+    use tower::{Layer, ServiceExt};
+
+    let handler = tower::service_fn(async |_: http::Request<()>| {
+        tokio::time::sleep(secs(18)).await;
+        std::io::Result::Ok(http::Response::new(attempt::remaining()))
+    });
+    for method in ["POST", "PUT", "PATCH", "DELETE"] {
+        for (name, value) in [(OURS, "0"), (OURS, "10"), (ENVOY, "15000")] {
+            let request = http::Request::builder().method(method).header(name, value).body(());
+            let response =
+                ServerLayer::new().layer(handler).oneshot(request.unwrap()).await.unwrap();
+            assert_eq!((response.status().as_u16(), response.into_body()), (200, None));
+        }
+    }
 }

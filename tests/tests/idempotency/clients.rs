@@ -27,7 +27,7 @@ async fn charge(url: &str, orders: &'static str, policy: &Policy) -> Result<Stri
 async fn a_replayed_error_ends_even_an_unlimited_call_and_breakers_ignore_it() {
     let (env, (shop, url)) = (test_util::isolate(), serve(layer(MemoryStore::new())).await);
     let unlimited = Policy::new().retries(u32::MAX);
-    for (orders, status, retries) in [("503", 503, 1), ("write 429", 503, 2), ("panic", 507, 2)] {
+    for (orders, status, retries) in [("503", 503, 1), ("write 429", 502, 2), ("panic", 507, 2)] {
         for _ in 0..2 {
             assert_eq!(
                 charge(&url, orders, &unlimited).await.unwrap_err().status().unwrap(),
@@ -42,11 +42,11 @@ async fn a_replayed_error_ends_even_an_unlimited_call_and_breakers_ignore_it() {
 }
 
 #[tokio::test]
-async fn a_full_store_proves_that_nothing_happened() {
+async fn a_full_store_is_worth_a_retry() {
     let (_env, (shop, url)) =
         (test_util::isolate(), serve(layer(MemoryStore::with_capacity(0))).await);
     let error = charge(&url, "", &Policy::new()).await.unwrap_err();
-    assert!(error.is_transient() && error.had_no_effect() && shop.runs() == 0);
+    assert!(error.is_transient() && shop.runs() == 0);
 }
 
 #[tokio::test]

@@ -7,15 +7,17 @@ use futures::stream;
 use http::{Method, Request};
 use resilience_core::idempotency::MemoryStore;
 
-use crate::support::{Shop, layer, post};
+use tower::ServiceExt;
+
+use crate::support::{Reply, Shop, layer, post};
 
 fn shop() -> Shop {
     Shop::new(layer(MemoryStore::new()))
 }
 
 #[tokio::test]
-async fn it_acts_only_on_a_post_or_a_patch_with_a_key() {
-    for (method, runs) in [("POST", 1), ("PATCH", 1), ("PUT", 2), ("DELETE", 2), ("GET", 2)] {
+async fn it_acts_only_on_a_write_with_a_key() {
+    for (method, runs) in [("POST", 1), ("PATCH", 1), ("PUT", 1), ("DELETE", 1), ("GET", 2)] {
         let shop = shop();
         for _ in 0..2 {
             shop.send(post("a").method(method), "").await;
@@ -26,6 +28,29 @@ async fn it_acts_only_on_a_post_or_a_patch_with_a_key() {
     assert_eq!(lenient.send(Request::post("/"), "").await.brief(), "200 run 1");
     assert_eq!(strict.send(Request::post("/"), "").await.brief(), "400 key_missing");
     assert_eq!(strict.send(Request::get("/"), "").await.brief(), "200 run 1");
+    assert_eq!(strict.send(Request::put("/"), "").await.brief(), "200 run 2");
+}
+
+#[tokio::test]
+async fn a_redirect_is_followed_with_the_same_key() {
+    let shop = shop();
+    assert_eq!(shop.send(post("a").uri("/old"), "307").await.status, 307);
+    assert_eq!(shop.send(post("a").uri("/new"), "").await.brief(), "200 run 2");
+}
+
+#[tokio::test]
+async fn nested_routers_do_not_replay_each_other() {
+    let shop = shop();
+    let inner = || shop.bare().layer(shop.layer.clone());
+    let app = axum::Router::new().nest("/cards", inner()).nest("/loans", inner());
+    for (path, expected) in [
+        ("/cards/pay", "200 run 1"),
+        ("/loans/pay", "422 key_reused"),
+        ("/cards/pay", "200 run 1 again"),
+    ] {
+        let response = app.clone().oneshot(post("a").uri(path).body(Body::empty()).unwrap()).await;
+        assert_eq!(Reply::of(response.unwrap()).await.brief(), expected);
+    }
 }
 
 #[tokio::test]
@@ -45,6 +70,7 @@ async fn odd_keys_are_refused_or_taken_as_text() {
         ("\"open", " \"open "),
         ("j", "j, j"),
         ("j, k", "\"j, k\""),
+        ("j,j", "\"j,j\""),
     ]
     .into_iter()
     .enumerate()
@@ -66,10 +92,10 @@ async fn a_body_that_is_too_large_endless_or_cut_off_leaves_its_key_free() {
     let endless = Body::from_stream(stream::repeat_with(|| io::Result::Ok(vec![b' '; 1_000])));
     let cut_off = Body::from_stream(stream::iter([Ok("20"), Err(io::Error::other("reset"))]));
     for (body, reply) in [
-        (vec![b' '; (1 << 20) + 1].into(), "413 body_too_large"),
+        (vec![b' '; (2 << 20) + 1].into(), "413 body_too_large"),
         (endless, "413 body_too_large"),
         (cut_off, "400 body_incomplete"),
-        (vec![b' '; 1 << 20].into(), "200 run 1"),
+        (vec![b' '; 2 << 20].into(), "200 run 1"),
     ] {
         assert_eq!(shop.send(post("a"), body).await.brief(), reply);
     }

@@ -18,16 +18,38 @@ async fn send(app: &Router, request: http::request::Builder, orders: &'static st
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_handler_outlives_its_callers_deadline_and_keeps_its_slot() {
+async fn a_handler_outlives_its_caller_and_keeps_its_slot() {
     let _env = test_util::isolate();
     let shop = Shop::new(layer(MemoryStore::new()));
     let app = shop.app().layer(ServerLayer::new()).layer(ShedLayer::new("api", secs(60)));
     Config::new().bulkhead("api", BulkheadConfig::new().max_concurrent(1)).install().unwrap();
-    assert_eq!(send(&app, post("a").header("x-request-timeout-ms", 50), "wait").await.status, 504);
+    tokio::time::timeout(ms(50), send(&app, post("a"), "wait")).await.unwrap_err();
     assert_eq!(send(&app, post("b"), "").await.brief(), "503 ");
     shop.open_gate();
     shop.layer.drain().await;
     assert_eq!(send(&app, post("a"), "wait").await.brief(), "200 run 1 again");
+}
+
+#[tokio::test(start_paused = true)]
+async fn repeats_that_wait_hold_no_slot() {
+    let _env = test_util::isolate();
+    let shop = Shop::new(layer(MemoryStore::new()));
+    let app = shop.app().layer(ShedLayer::new("api", secs(60)));
+    Config::new().bulkhead("api", BulkheadConfig::new().max_concurrent(3)).install().unwrap();
+    let repeat = async |after| {
+        tokio::time::sleep(ms(after)).await;
+        send(&app, post("a"), "wait").await.status
+    };
+    let read = async {
+        tokio::time::sleep(secs(3)).await;
+        let status = send(&app, http::Request::get("/"), "").await.status;
+        shop.open_gate();
+        status
+    };
+    assert_eq!(
+        tokio::join!(futures::future::join_all((0..31).map(repeat)), read),
+        (vec![200; 31], 200)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -85,7 +107,7 @@ async fn every_outcome_is_an_event_and_a_count() {
 
     let (env, recorder) = (test_util::isolate(), PrometheusBuilder::new().build_recorder());
     let _metrics = metrics::set_default_local_recorder(&recorder);
-    let shop = Shop::new(layer(MemoryStore::with_capacity(1_300)).max_wait(ms(0)));
+    let shop = Shop::new(layer(MemoryStore::with_capacity(2_000)).max_wait(ms(0)));
     spawn(shop.ask("hung", "wait"));
     shop.has_run(1).await;
     for (key, orders) in

@@ -11,4 +11,5 @@ mod memory;
 mod postgres;
 mod postgres_proxy;
 mod redis;
+mod redis_setups;
 mod support;

@@ -50,7 +50,8 @@ async fn a_hung_handler_is_running_for_ten_minutes_and_then_unknown() {
 #[tokio::test(start_paused = true)]
 async fn a_waiting_repeat_runs_once_the_key_is_freed() {
     let shop = Shop::new(layer(MemoryStore::new()));
-    let both = [spawn(shop.ask("a", "wait 429")), spawn(shop.ask("a", "wait 429"))];
+    let both =
+        [spawn(shop.ask("a", "wait 429 no_effect")), spawn(shop.ask("a", "wait 429 no_effect"))];
     for run in 1..=2 {
         shop.has_run(run).await;
         advance(secs(1)).await;
@@ -74,7 +75,7 @@ async fn handlers_are_capped_even_when_their_clients_have_left() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_response_that_would_double_the_capacity_is_not_kept() {
+async fn a_response_that_would_overfill_it_is_not_kept() {
     let shop = Shop::new(layer(MemoryStore::with_capacity(1_000)));
     assert_eq!(shop.send(post("a"), "largest").await.body.len(), 1 << 20);
     assert_eq!(shop.ask("a", "largest").await, "507 response_not_kept again");
@@ -87,4 +88,20 @@ async fn a_handler_that_outlasts_a_short_ttl_does_not_run_twice() {
     shop.has_run(1).await;
     advance(secs(3_600)).await;
     assert_eq!(shop.ask("a", "wait").await, "507 outcome_unknown again");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_tenants_large_responses_leave_room_for_another() {
+    let shop = Shop::new(layer(MemoryStore::with_capacity(16 << 20)));
+    let running: Vec<_> =
+        (0..40).map(|key| spawn(shop.ask(&format!("w{key}"), "wait largest 422"))).collect();
+    shop.has_run(40).await;
+    (0..40).for_each(|_| shop.open_gate());
+    futures::future::join_all(running).await;
+    assert_eq!(shop.ask("more", "").await, "503 store_unavailable");
+    for again in [false, true] {
+        let request = http::Request::post("/").header("shop", "other").header("idempotency-key", 1);
+        let reply = shop.send(request, "largest").await;
+        assert_eq!((reply.status, reply.is_replayed()), (200, again));
+    }
 }

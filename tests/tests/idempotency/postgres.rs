@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use axum::Router;
 use futures::future::{join_all, try_join_all};
 use resilience_core::idempotency::{IdempotencyLayer, PostgresStore};
+use resilience_tests::redis_support::until;
 use resilience_tests::{ms, secs};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Executor, PgPool, Postgres, Transaction};
@@ -130,7 +131,6 @@ impl Database {
         self.add_expired(1).await;
         assert_eq!(shop.ask("first", "").await, "200 run 1");
         self.until_swept().await;
-        until_idle(&pool).await;
         (proxy, shop, pool)
     }
 }
@@ -161,10 +161,40 @@ mod pgbouncer {
     );
 }
 
-async fn until_idle(pool: &PgPool) {
-    while pool.num_idle() == 0 {
-        tokio::time::sleep(ms(1)).await;
-    }
+/// No session's settings last there, so these share the default schema.
+async fn by_transaction() -> ((), PostgresStore) {
+    let pool = PgPool::connect_lazy_with(server("TEST_PGBOUNCER_BY_TRANSACTION_URL"));
+    let store = PostgresStore::new(pool, &rand::random::<u64>().to_string()).unwrap();
+    store.create_schema().await.unwrap();
+    ((), store)
+}
+
+mod pgbouncer_by_transaction {
+    suite!(
+        #[cfg_attr(test, tokio::test, ignore = "needs PgBouncer")]
+        super::by_transaction().await
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PgBouncer"]
+async fn behind_a_pooler_no_renewal_is_taken_for_a_release() {
+    let ((), store) = by_transaction().await;
+    let process = || layer(store.clone()).lease(secs(3)).max_wait(secs(60));
+    let shop = Shop::new(process());
+    let send = |shop: Shop| {
+        (0..100).map(move |key| {
+        let shop = shop.clone();
+        spawn(async move { shop.ask_while("503 store_unavailable", &key.to_string(), "wait").await })
+    })
+    };
+    let firsts: Vec<_> = send(shop.clone()).collect();
+    shop.has_run(100).await;
+    let repeats: Vec<_> = send(shop.with(process())).collect();
+    tokio::time::sleep(ms(2_500)).await;
+    (0..200).for_each(|_| shop.open_gate());
+    try_join_all(firsts.into_iter().chain(repeats)).await.unwrap();
+    assert_eq!(shop.runs(), 100);
 }
 
 /// What this thread logs meanwhile.
@@ -297,14 +327,16 @@ async fn a_claim_whose_reply_is_lost_leaves_no_stuck_key() {
 #[ignore = "needs PostgreSQL"]
 async fn a_new_key_takes_two_statements_and_a_replay_one_that_writes_nothing() {
     let database = Database::new().await;
-    let (proxy, shop, pool) = database.proxied().await;
+    let (proxy, shop, _pool) = database.proxied().await;
     let counts = async || {
-        until_idle(&pool).await;
+        // The pool pings each connection that it gets back.
+        until(|| proxy.round_trips.load(SeqCst) >= 2 * proxy.statements.load(SeqCst)).await;
         [&proxy.statements, &proxy.round_trips].map(|count| count.swap(0, SeqCst))
     };
+    shop.ask("first", "").await;
+    tokio::time::sleep(ms(200)).await;
     counts().await;
     assert_eq!(shop.ask("a", "").await, "200 run 2");
-    // The pool pings each connection that it gets back.
     assert_eq!(counts().await, [2, 4]);
     let before = database.value(VERSIONS).await;
     assert_eq!(shop.ask("a", "").await, "200 run 2 again");
@@ -507,17 +539,22 @@ async fn a_claim_whose_commit_stalls_leaves_no_stuck_key() {
 #[ignore = "needs PostgreSQL"]
 async fn a_connection_that_has_become_read_only_is_replaced() {
     let database = Database::new().await;
-    let pool = database.pool(direct());
-    pool.execute("SET default_transaction_read_only = on").await.unwrap();
-    while pool.num_idle() == 0 {
-        tokio::time::sleep(ms(1)).await;
-    }
+    let (schema, is_first) =
+        (database.schema.clone(), Arc::new(std::sync::atomic::AtomicBool::new(true)));
+    let pool = PgPoolOptions::new().max_connections(1).after_connect(move |connection, _| {
+        let sql = format!(
+            "SET search_path = {schema}; SET default_transaction_read_only = {}",
+            is_first.swap(false, SeqCst)
+        );
+        Box::pin(async move { connection.execute(AssertSqlSafe(sql)).await.map(drop) })
+    });
+    let pool = pool.connect_lazy_with(direct());
     let shop = Shop::new(layer(PostgresStore::new(pool, "payments").unwrap()));
     let mut refused = 0;
     for key in 0..20 {
         refused += usize::from(shop.ask(&key.to_string(), "").await.starts_with("503"));
     }
-    assert!(refused <= 1 && shop.runs() == 20 - refused, "{refused}");
+    assert!(refused == 1 && shop.runs() == 20 - refused, "{refused}");
 }
 
 #[tokio::test]

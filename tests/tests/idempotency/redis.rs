@@ -18,7 +18,7 @@ const UNKNOWN: &str = "507 outcome_unknown again";
 const THIRDS: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
 
 async fn store(url: &str) -> RedisStore {
-    RedisStore::connect(url, "payments").await.unwrap()
+    RedisStore::connect_volatile(url, "payments").await.unwrap()
 }
 
 async fn shop(url: &str) -> Shop {
@@ -60,7 +60,7 @@ mod three_nodes {
         #[cfg_attr(test, tokio::test, ignore = "needs Redis: run .ci/databases")]
         {
             let nodes = super::cluster(&super::THIRDS).await;
-            let store = super::store(&nodes[0].url()).await;
+            let store = super::RedisStore::connect(&nodes[0].url(), "payments").await.unwrap();
             (nodes, store)
         }
     );
@@ -91,7 +91,7 @@ async fn a_full_server_refuses_new_keys_but_renews_completes_releases_and_replay
     let shop = shop.with(shop.layer.clone().lease(secs(3)));
     let kept = spawn(shop.ask("running", "wait"));
     shop.has_run(1).await;
-    let freed = spawn(shop.ask("b", "wait 429"));
+    let freed = spawn(shop.ask("b", "wait 429 no_effect"));
     shop.has_run(2).await;
     run(&server, "CONFIG SET maxmemory 1");
     assert_eq!(shop.ask("c", "").await, DOWN);
@@ -134,7 +134,7 @@ async fn a_paused_server_leaves_no_stuck_key() {
     assert_eq!(shop.ask("a", "").await, DOWN);
     signal("CONT");
     shop.layer.drain().await;
-    until_it_says(&server, "INFO commandstats", "cmdstat_set:calls=1,").await;
+    until_it_says(&server, "INFO commandstats", "cmdstat_set:calls=3,").await;
     assert_eq!(shop.ask("a", "").await, "200 run 1");
 }
 
@@ -245,7 +245,7 @@ async fn services_share_a_server_and_no_records() {
     let (server, shop) = start("").await;
     for again in ["", " again"] {
         for (run, name) in (1..).zip(["payments", "refunds", "{a}", "_a_"]) {
-            let store = RedisStore::connect(&server.url(), name).await.unwrap();
+            let store = RedisStore::connect_volatile(&server.url(), name).await.unwrap();
             assert_eq!(shop.with(layer(store)).ask("a", "").await, format!("200 run {run}{again}"));
         }
     }
@@ -307,21 +307,6 @@ async fn a_cluster_is_followed_to_a_replica_when_its_only_seed_dies() {
 
 #[tokio::test]
 #[ignore = "needs Redis: run .ci/databases"]
-async fn a_policy_that_may_evict_is_warned_of() {
-    for (options, warning) in [
-        ("--maxmemory-policy volatile-lru --rename-command CONFIG x", Some("`volatile-lru`")),
-        ("--rename-command INFO x", Some("did not tell")),
-        ("", None),
-    ] {
-        let log = resilience_tests::log::capture();
-        start(options).await;
-        let log = log.text();
-        assert!(warning.map_or(log.is_empty(), |text| log.contains(text)), "{log}");
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs Redis: run .ci/databases"]
 async fn a_mistake_is_named_and_the_password_is_not() {
     let (locked, open) = (RedisServer::start("--requirepass hush,1"), RedisServer::start(""));
     let no_auth = RedisServer::start("--rename-command AUTH x");
@@ -341,8 +326,8 @@ async fn a_mistake_is_named_and_the_password_is_not() {
         (url("hush#", locked.port()), "percent-encoded"),
         (good.replace("redis:", "http:"), "not valid"),
         (String::new(), "not valid"),
-        (good.replace("redis:", "rediss:"), "tokio-rustls-comp"),
         (format!("{good},{}", open.url()), "not part of a Cluster"),
+        ("redis+sentinel://:hush@localhost".to_owned(), "Sentinel URL is not valid"),
     ] {
         let error = RedisStore::connect(&url, "payments").await.unwrap_err();
         assert!(error.to_string().contains(text), "{url}: {error}");

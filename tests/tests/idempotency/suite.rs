@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use axum::Router;
 use futures::future::join_all;
-use http::Method;
+use http::{Method, StatusCode};
 use resilience_core::idempotency::Store;
 use resilience_tests::{ms, secs};
 use tokio::spawn;
+use tower::ServiceExt;
 
 use crate::support::{Shop, layer, post};
 
@@ -26,6 +28,9 @@ macro_rules! suite {
             a_panic_leaves_the_outcome_unknown
             a_handler_that_is_safe_to_rerun_is_run_again
             a_replaced_owner_neither_completes_nor_frees_the_key
+            a_key_that_is_freed_for_a_rerun_remembers_its_request
+            trailers_are_kept
+            a_tenant_that_does_its_worst_leaves_room_for_another
             a_record_expires
             the_longest_settings_work
         );
@@ -129,7 +134,7 @@ pub async fn headers_and_bodies_are_kept_whole_but_for_secrets(store: impl Store
 
 pub async fn a_response_that_cannot_be_kept_is_passed_on_and_not_run_again(store: impl Store) {
     let shop = Shop::new(layer(store).safe_to_rerun(true));
-    for (order, length) in [("stream", 2), ("large", (1 << 20) + 1)] {
+    for (order, length) in [("stream", 2), ("large", (2 << 20) + 1)] {
         assert_eq!(shop.send(post(order), order).await.body.len(), length);
         assert_eq!(shop.ask(order, order).await, "507 response_not_kept again");
     }
@@ -147,7 +152,13 @@ pub async fn errors_are_kept_unless_nothing_happened(store: impl Store) {
         ("429", 429, false),
         ("503 no_effect", 503, false),
         ("write 401", 401, true),
-        ("write 429", 503, true),
+        ("write 429", 502, true),
+        ("307", 307, false),
+        ("308", 308, false),
+        ("pause 307", 307, true),
+        ("pause 401", 401, true),
+        ("pause 429", 429, true),
+        ("pause 429 no_effect", 429, false),
     ] {
         let (run, first) = (shop.runs() + 1, shop.ask(orders, orders).await);
         assert_eq!(first, format!("{status} run {run}"));
@@ -218,6 +229,42 @@ pub async fn a_replaced_owner_neither_completes_nor_frees_the_key(store: impl St
         assert_eq!(second.await.unwrap(), format!("200 run {}", before + 2));
     }
     assert_eq!(steady.ask("wait", "wait").await, "200 run 2 again");
+}
+
+pub async fn a_key_that_is_freed_for_a_rerun_remembers_its_request(store: impl Store) {
+    let shop = Shop::new(layer(store).safe_to_rerun(true).max_wait(ms(0)));
+    for run in 1..=2 {
+        assert_eq!(shop.ask("a", "kettle 502").await, format!("502 run {run}"));
+        assert_eq!(shop.ask("a", "piano").await, "422 key_reused");
+    }
+    // Nor does a later refusal make it forget.
+    let refusing =
+        Router::new().fallback(async || StatusCode::UNAUTHORIZED).layer(shop.layer.clone());
+    let refusal = refusing.oneshot(post("a").body("kettle 502".to_owned()).unwrap()).await;
+    assert_eq!(refusal.unwrap().status(), 401);
+    assert_eq!(shop.ask("a", "piano").await, "422 key_reused");
+}
+
+pub async fn trailers_are_kept(store: impl Store) {
+    let shop = Shop::new(layer(store));
+    for brief in ["200 paid", "200 paid again"] {
+        let reply = shop.send(post("a"), "trailers").await;
+        assert_eq!((reply.brief().as_str(), reply.headers.len() <= 3), (brief, true));
+        assert_eq!(reply.trailers.unwrap()["checksum"], "7");
+    }
+}
+
+pub async fn a_tenant_that_does_its_worst_leaves_room_for_another(store: impl Store) {
+    let shop = Shop::new(layer(store).max_concurrent(100).max_wait(secs(600)));
+    let _repeats: Vec<_> = (0..2_000).map(|_| spawn(shop.ask("same", "wait"))).collect();
+    let _hung: Vec<_> = (0..300).map(|key| spawn(shop.ask(&key.to_string(), "wait"))).collect();
+    shop.has_run(49).await;
+    for key in 0..20 {
+        let request =
+            http::Request::post("/").header("shop", "other").header("idempotency-key", key);
+        assert_eq!(shop.send(request, "").await.status, 200);
+    }
+    assert!(shop.runs() <= 50 + 20);
 }
 
 pub async fn a_record_expires(store: impl Store) {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
 use bytes::Bytes;
 use http::request::Builder;
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use http_body_util::{BodyExt, Full};
 use resilience_core::attempt;
 use resilience_core::idempotency::{IdempotencyLayer, RequestKey, Store};
 use resilience_core::tower::NoEffect;
@@ -36,15 +37,18 @@ pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
+    pub trailers: Option<HeaderMap>,
 }
 
 impl Reply {
-    pub async fn of(response: Response) -> Self {
-        let (head, body) = response.into_parts();
+    pub async fn of(response: impl IntoResponse) -> Self {
+        let (head, body) = response.into_response().into_parts();
+        let body = body.collect().await.unwrap();
         Self {
             status: head.status.as_u16(),
             headers: head.headers,
-            body: to_bytes(body, usize::MAX).await.unwrap(),
+            trailers: body.trailers().cloned(),
+            body: body.to_bytes(),
         }
     }
 
@@ -100,14 +104,20 @@ impl Shop {
         for order in String::from_utf8_lossy(&orders).split_whitespace() {
             match order {
                 "wait" => self.gate.acquire().await.unwrap().forget(),
+                "pause" => tokio::time::sleep(ms(1)).await,
                 "write" => attempt::mark_effect(),
                 "panic" => panic!("a bug in the handler"),
                 "no_effect" => _ = response.extensions_mut().insert(NoEffect),
                 "key" => *response.body_mut() = key.unwrap().to_string().into(),
-                "large" => *response.body_mut() = vec![b'x'; (1 << 20) + 1].into(),
+                "large" => *response.body_mut() = vec![b'x'; (2 << 20) + 1].into(),
                 "largest" => {
                     *response.body_mut() =
                         (0..1 << 20).map(|at| at as u8).collect::<Vec<_>>().into()
+                }
+                "trailers" => {
+                    let trailers = HeaderMap::from_iter([("checksum".parse().unwrap(), 7.into())]);
+                    let body = Full::from("paid").with_trailers(async { Some(Ok(trailers)) });
+                    *response.body_mut() = Body::new(body);
                 }
                 "stream" => {
                     let chunks = futures::stream::iter(["a", "b"].map(Ok::<_, std::io::Error>));

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::future::Future;
 
-use http::HeaderValue;
-use http::header::HOST;
 use reqwest::{Client, Request, RequestBuilder, Response, StatusCode};
 
 use super::key::{self, Checked};
@@ -13,7 +11,6 @@ use super::redirect::{Witness, is_same};
 use super::status::is_error;
 use super::{Error, Sending, response};
 use crate::classify::headers::{TIMEOUT, millis_left, own_timeout};
-use crate::classify::shed;
 use crate::classify::transient::Class;
 use crate::context::waits;
 
@@ -116,11 +113,6 @@ async fn execute(
     // Reads too, since a caller that says `idempotent = false` may know of a GET that writes.
     let witness = Witness::attach(&mut request);
     let url = request.url().clone();
-    let token = HeaderValue::try_from(shed::token()).ok();
-    if let Some(token) = &token {
-        request.headers_mut().insert(shed::TOKEN, token.clone());
-    }
-    let (method, host) = (request.method().clone(), request.headers().get(HOST).cloned());
     let mut pending = client.execute(request);
     let mut error = match waits::accounted(&mut pending).await.map(response::accounted) {
         Ok(response) if !is_error(response.status()) => return Ok(response),
@@ -129,18 +121,7 @@ async fn execute(
     };
     // A redirect that keeps the method keeps the body too.
     let moved = error.response().is_some_and(|response| !is_same(response.url(), &url));
-    let echo = error.response().filter(|response| {
-        response.status() == StatusCode::SERVICE_UNAVAILABLE
-            && response.headers().get(shed::ECHO).is_some_and(|echo| Some(echo) == token.as_ref())
-    });
-    let shed_here = echo.map(|response| {
-        let target = shed::target(&method, host.as_ref(), url.authority(), url.path());
-        response.headers().get(shed::TARGET).is_some_and(|seen| *seen == target)
-    });
     let verdict = error.verdict_mut();
-    if let Some(is_proven) = shed_here {
-        *verdict = shed::refusal(*verdict, is_proven);
-    }
     // reqwest's own retries of a refused stream use up the witness of a request with no body.
     let refused_read = kind == Kind::Read && verdict.class == Class::RefusedStream;
     verdict.no_effect &= witness.saw_no_redirect(pending) && !moved || refused_read;

@@ -5,7 +5,9 @@ use std::time::SystemTime;
 use http::{HeaderMap, StatusCode};
 
 use super::retry_after::{quota_renewal, retry_after};
-use crate::classify::headers::{Advice, REPLAYED, should_retry, values};
+use crate::classify::headers::{
+    Advice, MAY_HAVE_WRITTEN, REPLAYED, should_retry, unless_shed, values,
+};
 use crate::classify::quota;
 use crate::classify::transient::{Class, Outcome, Verdict};
 
@@ -58,6 +60,8 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, keyed: bool) 
     } else {
         Verdict { retry_after, ..of_status(status, keyed) }
     };
+    let no_effect = verdict.no_effect && !headers.contains_key(MAY_HAVE_WRITTEN);
+    let verdict = unless_shed(Verdict { no_effect, ..verdict }, headers);
     // A repeat would get the same answer again, and it says nothing of the server's health now.
     if keyed && values(headers, REPLAYED).any(|value| value.eq_ignore_ascii_case("true")) {
         let replayed = Verdict { over_quota: false, ..verdict };

@@ -13,7 +13,7 @@ use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
 use crate::idempotency::answer::shrunk;
 
-const DEFAULT_CAPACITY: usize = 256 << 20;
+const DEFAULT_CAPACITY: usize = 512 << 20;
 /// What a record is taken to cost apart from its answer, with room for the tables' spare places.
 const RECORD_BYTES: usize = 400;
 /// More than a claim adds, so that a backlog of expired records shrinks without a long pause.
@@ -21,7 +21,8 @@ const SWEPT_FOR_EACH_CLAIM: usize = 4;
 
 /// Keeps records in memory. It protects one process only, and forgets everything at a restart.
 ///
-/// It never evicts a live record: once it is full, new keys get 503 until some expire.
+/// It never evicts a live record: a tenant that holds more than is free gets 503 for new keys, until
+/// some expire. So one tenant can fill half of it.
 ///
 /// ```
 /// use resilience_core::idempotency::MemoryStore;
@@ -32,13 +33,13 @@ const SWEPT_FOR_EACH_CLAIM: usize = 4;
 pub struct MemoryStore(Arc<Memory>);
 
 impl MemoryStore {
-    /// One with room for 256 MiB.
+    /// One with room for 512 MiB.
     pub fn new() -> Self {
         Self::with_capacity(DEFAULT_CAPACITY)
     }
 
-    /// One that takes no new key once it holds this many bytes. A record counts as 400, plus its
-    /// response's headers and body. Handlers that are running by then may fill it to twice this.
+    /// One that holds at most this many bytes. A record counts as 400, plus its response's headers
+    /// and body.
     pub fn with_capacity(bytes: usize) -> Self {
         Self(Arc::new(Memory { capacity: bytes, table: Mutex::default() }))
     }
@@ -84,10 +85,12 @@ struct Table {
     records: HashMap<Digest, Record>,
     by_expiry: BTreeSet<(Time, Digest)>,
     used: usize,
+    used_by: HashMap<Digest, usize>,
 }
 
 struct Record {
     fingerprint: Digest,
+    tenant: Digest,
     expires: Time,
     state: State,
 }
@@ -95,6 +98,7 @@ struct Record {
 enum State {
     Held { owner: [u8; 16], until: Time },
     Finished(Bytes),
+    Reopened,
 }
 
 impl Record {
@@ -116,13 +120,19 @@ impl Table {
         if let Some(record) = self.records.remove(id) {
             self.by_expiry.remove(&(record.expires, *id));
             self.used -= record.bytes();
+            match self.used_by.get_mut(&record.tenant) {
+                Some(used) if *used > record.bytes() => *used -= record.bytes(),
+                _ => _ = self.used_by.remove(&record.tenant),
+            }
         }
     }
 
     fn put(&mut self, claim: &Claim, state: State, expires: Time) {
         self.remove(&claim.id);
-        let record = Record { fingerprint: claim.fingerprint, expires, state };
+        let record =
+            Record { fingerprint: claim.fingerprint, tenant: claim.tenant, expires, state };
         self.used += record.bytes();
+        *self.used_by.entry(claim.tenant).or_default() += record.bytes();
         self.by_expiry.insert((expires, claim.id));
         self.records.insert(claim.id, record);
     }
@@ -135,9 +145,17 @@ impl Table {
 }
 
 impl Memory {
+    /// Whether the claim's tenant may add `bytes`, if it may hold `times` what is free.
+    fn has_room(&self, table: &Table, claim: &Claim, bytes: usize, times: usize) -> bool {
+        let (free, held) =
+            (self.capacity.saturating_sub(table.used), table.used_by.get(&claim.tenant));
+        bytes <= free && held.copied().unwrap_or(0) < free.saturating_mul(times)
+    }
+
     fn try_claim(&self, claim: &Claim) -> Result<Found, StoreError> {
         let (mut table, now) = (lock(&self.table), Time::now());
         (0..SWEPT_FOR_EACH_CLAIM).all(|_| table.sweep(now));
+        let was_known = table.live(&claim.id, now).is_some();
         match table.live(&claim.id, now) {
             Some(record) if record.fingerprint != claim.fingerprint => return Ok(Found::Mismatch),
             Some(record) if record.is_held_by(claim) => {}
@@ -145,12 +163,12 @@ impl Memory {
                 State::Finished(answer) => return Ok(Found::Finished(answer.clone())),
                 State::Held { until, .. } if *until > now => return Ok(Found::Running),
                 State::Held { .. } if !claim.takes_over => return Ok(Found::Lapsed),
-                State::Held { .. } => {}
+                State::Held { .. } | State::Reopened => {}
             },
             None => {
-                while table.used + RECORD_BYTES > self.capacity {
+                while !self.has_room(&table, claim, RECORD_BYTES, 1) {
                     if !table.sweep(now) {
-                        let message = "the memory store is full; raise its capacity, or lower the layer's `ttl`";
+                        let message = "a tenant has filled its share of the memory store; raise its capacity, or lower the layer's `ttl`";
                         return Err(StoreError { message: message.to_owned(), no_effect: true });
                     }
                 }
@@ -158,13 +176,18 @@ impl Memory {
         }
         let state = State::Held { owner: claim.owner, until: now + Nanos::of(claim.lease) };
         table.put(claim, state, now + Nanos::of(claim.keep));
-        Ok(Found::Granted)
+        Ok(Found::Granted { was_known })
     }
 }
 
 impl Backend for Memory {
     fn service(&self) -> &str {
         "memory"
+    }
+
+    /// Its operations never wait.
+    fn lanes(&self) -> usize {
+        1_024
     }
 
     fn claim<'a>(&'a self, claim: &'a Claim) -> Reply<'a, Found> {
@@ -182,7 +205,8 @@ impl Backend for Memory {
     fn complete<'a>(&'a self, claim: &'a Claim, answer: &'a Bytes, ttl: Duration) -> Reply<'a, ()> {
         let (mut table, now) = (lock(&self.table), Time::now());
         if table.live(&claim.id, now).is_none_or(|record| record.is_held_by(claim)) {
-            let fits = table.used + answer.len() <= self.capacity.saturating_mul(2);
+            // A handler that has run gets more room than a new key, since a repeat needs its answer.
+            let fits = self.has_room(&table, claim, answer.len(), 3);
             let answer = if fits { answer.clone() } else { shrunk(answer) };
             table.put(claim, State::Finished(answer), now + Nanos::of(ttl));
         }
@@ -193,6 +217,14 @@ impl Backend for Memory {
         let mut table = lock(&self.table);
         if table.records.get(&claim.id).is_some_and(|record| record.is_held_by(claim)) {
             table.remove(&claim.id);
+        }
+        Box::pin(ready(Ok(())))
+    }
+
+    fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
+        let mut table = lock(&self.table);
+        if table.records.get(&claim.id).is_some_and(|record| record.is_held_by(claim)) {
+            table.put(claim, State::Reopened, Time::now() + Nanos::of(ttl));
         }
         Box::pin(ready(Ok(())))
     }

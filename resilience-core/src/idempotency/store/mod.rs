@@ -1,4 +1,4 @@
-//! Where records are kept, and the four things that every store does, each atomically and in one
+//! Where records are kept, and the five things that every store does, each atomically and in one
 //! round trip.
 
 pub(super) mod memory;
@@ -40,6 +40,11 @@ fn check_service(service: &str) -> std::io::Result<()> {
 /// A SHA-256 digest.
 pub(super) type Digest = [u8; 32];
 
+pub(super) fn hex(bytes: &[u8]) -> String {
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
 /// One request's bid to run the handler. Every time is counted on the store's clock.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Claim {
@@ -47,6 +52,8 @@ pub(super) struct Claim {
     pub(super) id: Digest,
     /// Of the key, the method, the path, the query and the body.
     pub(super) fingerprint: Digest,
+    /// Of the scope.
+    pub(super) tenant: Digest,
     /// Random, and so this bid's alone.
     pub(super) owner: [u8; 16],
     /// How long the claim stands without a renewal.
@@ -58,10 +65,13 @@ pub(super) struct Claim {
 }
 
 /// What a claim met.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Found {
     /// The claim stands, with a fresh lease. So does a repeat of it by the same owner.
-    Granted,
+    Granted {
+        /// There was a record of this request already.
+        was_known: bool,
+    },
     /// A record with another fingerprint, in whatever state.
     Mismatch,
     Running,
@@ -89,6 +99,9 @@ pub(super) trait Backend: fmt::Debug + Send + Sync + 'static {
     /// The name that keeps this service's records apart from another's.
     fn service(&self) -> &str;
 
+    /// How many operations one tenant may have under way, and still leave it quick for others.
+    fn lanes(&self) -> usize;
+
     /// A record that has expired counts as none.
     fn claim<'a>(&'a self, claim: &'a Claim) -> Reply<'a, Found>;
 
@@ -101,4 +114,8 @@ pub(super) trait Backend: fmt::Debug + Send + Sync + 'static {
 
     /// Removes the record, if this owner's claim is there and is not finished.
     fn release<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()>;
+
+    /// As `release`, but for `ttl` only the same request can claim it. That is stored as a claim of
+    /// nobody's whose lease ended at time zero.
+    fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()>;
 }

@@ -1,11 +1,8 @@
 //! A connection that goes back to its pool only while it is known to be of use.
 
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::query::Query;
-use sqlx::{Error, Postgres};
-
-pub(super) type Statement<'a> = Query<'a, Postgres, PgArguments>;
+use sqlx::postgres::PgRow;
+use sqlx::{Error, Executor, Postgres, RawSql};
 
 /// The SQLSTATE of a write to a server that has been demoted.
 const READ_ONLY: &str = "25006";
@@ -22,9 +19,9 @@ impl Connection {
     }
 
     /// To the reply's end: the commit comes after the rows, and can still fail.
-    pub(super) async fn run(&mut self, statement: Statement<'_>) -> Result<Vec<PgRow>, Error> {
+    pub(super) async fn run(&mut self, statement: RawSql) -> Result<Vec<PgRow>, Error> {
         self.is_sound = false;
-        let result = statement.fetch_all(&mut *self.inner).await;
+        let result = self.inner.fetch_all(statement).await;
         self.is_sound = match &result {
             Ok(_) => true,
             Err(error) => error

@@ -10,14 +10,17 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
-use sqlx::postgres::PgRow;
-use sqlx::{Executor, PgPool, Row};
+use sqlx::postgres::{PgConnectOptions, PgRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool, RawSql, Row};
 use tokio::time::{sleep, timeout};
 
-use self::connection::{Connection, Statement};
+use self::connection::Connection;
+use self::statements::Value::{self, Flag, Number};
+use self::statements::fill;
 use self::sweeper::Sweeper;
 use super::{Backend, Claim, Found, Handle, Reply, Sealed, Store, StoreError, check_service};
 use crate::base::random;
+use crate::base::sync::{Mutex, lock};
 use crate::base::time::Nanos;
 
 /// Within the layer's limit on an operation, which could not tell that nothing had been sent.
@@ -32,13 +35,13 @@ const LONGEST_PAUSE: Nanos = Nanos::from_millis(64);
 ///
 /// ```no_run
 /// use resilience_core::idempotency::{IdempotencyLayer, PostgresStore};
-/// use sqlx::postgres::PgPoolOptions;
+/// use sqlx::PgPool;
 ///
 /// #[derive(Clone)]
 /// struct Shop(String);
 ///
 /// # async fn start(url: &str) -> Result<(), Box<dyn std::error::Error>> {
-/// let pool = PgPoolOptions::new().test_before_acquire(false).connect(url).await?;
+/// let pool = PgPool::connect(url).await?;
 /// let store = PostgresStore::new(pool, "payments")?;
 /// store.create_schema().await?;
 /// let once = IdempotencyLayer::new(store, |request| {
@@ -50,21 +53,14 @@ const LONGEST_PAUSE: Nanos = Nanos::from_millis(64);
 ///
 /// # The pool
 ///
-/// Connect it to the primary. The table is found through the `search_path`. Give the store a pool
-/// of its own if handlers can take every connection of theirs: it waits 1.5 seconds for one, and
-/// then a new key gets 503, or a running handler's lease is not renewed.
+/// Point it at the primary, directly or through any pooler. The table is found through the
+/// `search_path`. The store opens connections of its own, with that pool's settings and up to its
+/// size, so handlers cannot take them all and sqlx does not log responses. It waits 1.5 seconds for
+/// one, and then a new key gets 503, or a running handler's lease is not renewed.
 ///
 /// A new key takes two statements, and a replay takes one, which writes nothing. A statement that
 /// loses a race is run again. Any default isolation level is safe, but `SERIALIZABLE` adds such
 /// races between different keys.
-///
-/// sqlx adds round trips of its own:
-///
-/// | When | To avoid it |
-/// | --- | --- |
-/// | A ping before each statement | Set `test_before_acquire(false)`. The layer repeats an operation that meets a dead connection, but a request that meets two gets 503. |
-/// | Preparing a statement, once on each connection | Leave the statement cache on, or it is every time. |
-/// | A ping after each statement | It cannot be turned off, but it is made in the background. |
 ///
 /// # Expired rows
 ///
@@ -95,21 +91,30 @@ impl PostgresStore {
     /// If `service` is empty.
     pub fn new(pool: PgPool, service: &str) -> io::Result<Self> {
         check_service(service)?;
-        Ok(Self(Arc::new(Table { pool, service: service.into(), sweeper: Sweeper::default() })))
+        // The layer repeats an operation that meets a dead connection, so none needs a ping first.
+        let settings = pool.options().clone().min_connections(0).test_before_acquire(false);
+        let login = pool.connect_options();
+        Ok(Self(Arc::new(Table {
+            own: settings.connect_lazy_with(unlogged(&login)),
+            login: Mutex::new(login),
+            theirs: pool,
+            service: service.into(),
+            sweeper: Sweeper::default(),
+        })))
     }
 
     /// Runs [`SCHEMA`](Self::SCHEMA), unless that has been done. Several processes may call it at
     /// once. If the table and its index exist, it takes no lock and needs no right to create them.
     pub async fn create_schema(&self) -> Result<(), sqlx::Error> {
-        let pool = &self.0.pool;
+        let pool = &self.0.theirs;
         // Even with `IF NOT EXISTS`, `CREATE INDEX` would hold up other processes' writes.
-        if sqlx::query_scalar(statements::HAS_SCHEMA).fetch_one(pool).await? {
-            return Ok(());
+        if !pool.fetch_one(statements::HAS_SCHEMA).await?.try_get::<bool, _>(0)? {
+            // Statements in one message are one transaction, which any pooler allows.
+            pool.execute(AssertSqlSafe(format!("{}; {}", statements::LOCK_SCHEMA, Self::SCHEMA)))
+                .await?;
         }
-        let mut transaction = pool.begin().await?;
-        transaction.execute(statements::LOCK_SCHEMA).await?;
-        transaction.execute(Self::SCHEMA).await?;
-        transaction.commit().await
+        // This fails on a replica, or without the right to write.
+        pool.execute(fill(statements::SWEEP, &[Number(1)])).await.map(drop)
     }
 }
 
@@ -128,7 +133,10 @@ impl Sealed for PostgresStore {
 }
 
 struct Table {
-    pool: PgPool,
+    own: PgPool,
+    theirs: PgPool,
+    /// What `theirs` connected with when last looked at.
+    login: Mutex<Arc<PgConnectOptions>>,
     service: Arc<str>,
     sweeper: Sweeper,
 }
@@ -139,40 +147,61 @@ impl fmt::Debug for Table {
     }
 }
 
-/// Every statement about one record starts with these two parameters.
-fn about<'a>(claim: &Claim, sql: &'static str) -> Statement<'a> {
-    sqlx::query(sql).bind(claim.id).bind(claim.owner)
+/// A statement holds its response, and sqlx logs those that are slow.
+fn unlogged(login: &PgConnectOptions) -> PgConnectOptions {
+    login.clone().disable_statement_logging()
 }
 
-fn micros(duration: Duration) -> i64 {
-    i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)
+/// Every statement about one record starts with its id, its owner and its fingerprint.
+fn about<'a>(claim: &'a Claim, sql: &str, more: impl IntoIterator<Item = Value<'a>>) -> RawSql {
+    let first = [&claim.id[..], &claim.owner, &claim.fingerprint].map(Value::Bytes);
+    fill(sql, &first.into_iter().chain(more).collect::<Vec<_>>())
+}
+
+fn micros(duration: Duration) -> Value<'static> {
+    Number(duration.as_micros())
 }
 
 fn found(row: &PgRow) -> Found {
     match row.try_get(0) {
-        Ok("granted") => Found::Granted,
+        Ok("granted") => Found::Granted { was_known: false },
+        Ok("regranted") => Found::Granted { was_known: true },
         Ok("mismatch") => Found::Mismatch,
         Ok("running") => Found::Running,
         Ok("lapsed") => Found::Lapsed,
         Ok("finished") => row
-            .try_get(1)
+            .try_get_unchecked(1)
             .map_or(Found::Unreadable, |answer: Vec<u8>| Found::Finished(answer.into())),
         _ => Found::Unreadable,
     }
 }
 
 impl Table {
+    /// Follows the user's pool when it is closed, or is given a new password.
+    fn pool(&self) -> Result<&PgPool, StoreError> {
+        let (newest, mut login) = (self.theirs.connect_options(), lock(&self.login));
+        if !Arc::ptr_eq(&newest, &login) {
+            self.own.set_connect_options(unlogged(&newest));
+            *login = newest;
+        }
+        if self.theirs.is_closed() {
+            Err(failure::unchanged("the pool is closed"))
+        } else {
+            Ok(&self.own)
+        }
+    }
+
     /// Runs a statement until it is not rolled back in a race, and `read` makes something of its rows.
-    async fn run<'a, T>(
+    async fn run<T>(
         &self,
-        statement: impl Fn() -> Statement<'a>,
+        statement: impl Fn() -> RawSql,
         read: fn(&[PgRow]) -> Option<T>,
     ) -> Result<T, StoreError> {
-        let mut connection = timeout(CONNECTION_WAIT, self.pool.acquire())
+        let mut connection = timeout(CONNECTION_WAIT, self.pool()?.acquire())
             .await
             .map_err(|_| {
                 failure::unchanged(format_args!(
-                    "no connection in {CONNECTION_WAIT:?}; the server is down, or the pool is too small"
+                    "no connection in {CONNECTION_WAIT:?}; the server is down or full, or the pool is too small"
                 ))
             })?
             .map(Connection::new)
@@ -196,7 +225,7 @@ impl Table {
         )))
     }
 
-    fn write<'a>(&'a self, statement: impl Fn() -> Statement<'a> + Send + 'a) -> Reply<'a, ()> {
+    fn write<'a>(&'a self, statement: impl Fn() -> RawSql + Send + 'a) -> Reply<'a, ()> {
         Box::pin(self.run(statement, |_| Some(())))
     }
 }
@@ -206,36 +235,34 @@ impl Backend for Table {
         &self.service
     }
 
+    fn lanes(&self) -> usize {
+        (self.own.options().get_max_connections() as usize).div_ceil(2)
+    }
+
     fn claim<'a>(&'a self, claim: &'a Claim) -> Reply<'a, Found> {
-        let statement = move || {
-            about(claim, statements::CLAIM)
-                .bind(claim.fingerprint)
-                .bind(micros(claim.lease))
-                .bind(micros(claim.keep))
-                .bind(claim.takes_over)
-        };
+        let terms = || [micros(claim.lease), micros(claim.keep), Flag(claim.takes_over)];
+        let statement = move || about(claim, statements::CLAIM, terms());
         Box::pin(async move {
             let result = self.run(statement, |rows| rows.first().map(found)).await;
             // Even after a failure: a table that is full needs it most.
-            self.sweeper.keep_running(&self.pool, &self.service);
+            self.sweeper.keep_running(&self.own, &self.service);
             result
         })
     }
 
     fn renew<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()> {
-        self.write(move || about(claim, statements::RENEW).bind(micros(claim.lease)))
+        self.write(move || about(claim, statements::RENEW, [micros(claim.lease)]))
     }
 
     fn complete<'a>(&'a self, claim: &'a Claim, answer: &'a Bytes, ttl: Duration) -> Reply<'a, ()> {
-        self.write(move || {
-            about(claim, statements::COMPLETE)
-                .bind(claim.fingerprint)
-                .bind(&answer[..])
-                .bind(micros(ttl))
-        })
+        self.write(move || about(claim, statements::COMPLETE, [Value::Bytes(answer), micros(ttl)]))
     }
 
     fn release<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()> {
-        self.write(move || about(claim, statements::RELEASE).bind(claim.fingerprint))
+        self.write(move || about(claim, statements::RELEASE, []))
+    }
+
+    fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
+        self.write(move || about(claim, statements::REOPEN, [micros(ttl)]))
     }
 }

@@ -1,8 +1,37 @@
 //! The SQL. Each statement is a transaction by itself, and calls the stored row `r`.
 //!
+//! Each is sent as one message, with its values in its text. sqlx would prepare it in one exchange
+//! and run it in another, between which a pooler may put another statement under its name.
+//!
 //! In format 1, a running row has an `owner` and a `lease_until`, and a finished row has an `answer`
 //! instead. `id`, `format` and `expires_at` mean the same in every format, so a row that has expired
 //! is replaced or removed whatever else it holds.
+
+use sqlx::{AssertSqlSafe, RawSql, raw_sql};
+
+use crate::idempotency::store::hex;
+
+/// All that can stand in a statement. None has a character that could end a literal.
+pub(super) enum Value<'a> {
+    Bytes(&'a [u8]),
+    Number(u128),
+    Flag(bool),
+}
+
+/// Puts the values in the places `$1` to `$9`.
+pub(super) fn fill(statement: &str, values: &[Value<'_>]) -> RawSql {
+    let mut parts = statement.split('$');
+    let mut sql = parts.next().unwrap_or_default().to_owned();
+    for (place, rest) in parts.map(|part| part.split_at(1)) {
+        sql += &match values[usize::from(place.as_bytes()[0] - b'1')] {
+            Value::Bytes(bytes) => format!("decode('{}', 'hex')", hex(bytes)),
+            Value::Number(number) => format!("{number}::int8"),
+            Value::Flag(flag) => flag.to_string(),
+        };
+        sql += rest;
+    }
+    raw_sql(AssertSqlSafe(sql))
+}
 
 // Neither test is ever NULL. A row that passes neither is unreadable.
 macro_rules! is_running {
@@ -44,7 +73,7 @@ pub(super) const CLAIM: &str = concat!(
     ") THEN 'unreadable'
             WHEN r.fingerprint <> $3 THEN 'mismatch'
             WHEN r.answer IS NOT NULL THEN 'finished'
-            WHEN r.owner = $2 THEN NULL
+            WHEN r.owner = $2 OR r.lease_until = 'epoch' THEN NULL
             WHEN r.lease_until > now() THEN 'running'
             WHEN NOT $6 THEN 'lapsed'
         END AS state
@@ -58,16 +87,16 @@ pub(super) const CLAIM: &str = concat!(
     or_replace_where!(),
     "(r.expires_at <= now() AND r.owner IS DISTINCT FROM $2) OR (r.expires_at > now() AND ",
     is_running!(),
-    " AND r.fingerprint = $3 AND (r.owner = $2 OR ($6 AND r.lease_until <= now())))
+    " AND r.fingerprint = $3 AND (r.owner = $2 OR r.lease_until = 'epoch' OR ($6 AND r.lease_until <= now())))
         RETURNING 1
     )
-    SELECT state, CASE WHEN state = 'finished' THEN answer END FROM refusal
-    UNION ALL SELECT 'granted', NULL FROM granted"
+    SELECT state, CASE WHEN state = 'finished' THEN chr(92) || 'x' || encode(answer, 'hex') END FROM refusal
+    UNION ALL SELECT CASE WHEN EXISTS (SELECT FROM seen) THEN 'regranted' ELSE 'granted' END, NULL FROM granted"
 );
 
-/// Takes the id, the owner and `lease`.
+/// Takes the id, the owner, the fingerprint and `lease`.
 pub(super) const RENEW: &str = concat!(
-    "UPDATE resilience_idempotency r SET lease_until = now() + $3 * interval '1 microsecond'
+    "UPDATE resilience_idempotency r SET lease_until = now() + $4 * interval '1 microsecond'
      WHERE r.id = $1 AND r.owner = $2 AND r.expires_at > now() AND ",
     is_running!()
 );
@@ -89,6 +118,16 @@ pub(super) const COMPLETE: &str = concat!(
 pub(super) const RELEASE: &str = concat!(
     "INSERT INTO resilience_idempotency AS r (format, id, owner, fingerprint, lease_until, expires_at)
      VALUES (1, $1, $2, $3, 'epoch', 'epoch')",
+    or_replace_where!(),
+    "r.expires_at <= now() OR (r.owner = $2 AND ",
+    is_running!(),
+    ")"
+);
+
+/// Takes the id, the owner, the fingerprint and `ttl`.
+pub(super) const REOPEN: &str = concat!(
+    "INSERT INTO resilience_idempotency AS r (format, id, owner, fingerprint, lease_until, expires_at)
+     VALUES (1, $1, decode(repeat('00', 16), 'hex'), $3, 'epoch', now() + $4 * interval '1 microsecond')",
     or_replace_where!(),
     "r.expires_at <= now() OR (r.owner = $2 AND ",
     is_running!(),

@@ -8,7 +8,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
-use super::{failure, statements};
+use super::failure;
+use super::statements::{self, Value, fill};
 use crate::base::sync::{Mutex, lock};
 use crate::base::text::one_line;
 
@@ -48,7 +49,7 @@ async fn sweep(pool: PgPool, service: Arc<str>) {
         PERIOD
     };
     loop {
-        let statement = sqlx::query(statements::SWEEP).bind(i64::from(BATCH));
+        let statement = fill(statements::SWEEP, &[Value::Number(BATCH.into())]);
         let batch = async { Connection::new(pool.acquire().await?).run(statement).await };
         let pause = match timeout(PERIOD, batch).await {
             Ok(Ok(removed)) if removed.len() == BATCH as usize => BREATH,

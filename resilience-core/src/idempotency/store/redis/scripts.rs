@@ -41,13 +41,13 @@ if record then
   if not running and (#record < 34 or record:sub(1, 2) ~= '\1F') then return {ok = 'unreadable'} end
   if record:sub(3, 34) ~= fingerprint then return {ok = 'mismatch'} end
   if not running then return {record:sub(35)} end
-  if not mine then
+  if not mine and tonumber(record:sub(51)) > 0 then
     if tonumber(record:sub(51)) > tonumber(after(0)) then return {ok = 'running'} end
     if ARGV[5] ~= '1' then return {ok = 'lapsed'} end
   end
 end
 redis.call('SET', key, '\1R' .. fingerprint .. owner .. after(ARGV[3]), 'PX', ARGV[4])
-return {ok = 'granted'}"
+return {ok = record and 'regranted' or 'granted'}"
 );
 
 /// Then the lease.
@@ -75,4 +75,13 @@ end"
 pub(super) const RELEASE: &str = script!(
     r"
 if mine or not record then redis.call('DEL', key) end"
+);
+
+/// Then the record's life.
+pub(super) const REOPEN: &str = script!(
+    r"
+if mine or not record then
+  redis.call('PEXPIRE', key, ARGV[3])
+  redis.call('SET', key, '\1R' .. fingerprint .. string.rep('0', 32), 'PX', ARGV[3])
+end"
 );

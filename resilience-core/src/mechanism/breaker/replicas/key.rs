@@ -1,4 +1,4 @@
-//! The key of an endpoint's breaker. It is logged, so it holds no credentials and no query.
+//! The key of an endpoint's breaker. It is logged, so it holds no credentials, path or query.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -25,15 +25,19 @@ pub(super) fn keys(endpoints: &[&str], secret: &impl BuildHasher) -> Vec<Name> {
     shown.iter().zip(endpoints).map(key).collect()
 }
 
-/// The scheme, host, port and path, or `None` if they cannot be told from the rest.
+/// The scheme, host and port, or `None` if they cannot be told from the rest.
 fn address(endpoint: &str) -> Option<String> {
     let is_scheme = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "+-.".contains(c));
     let scheme = endpoint.find("://").filter(|end| is_scheme(&endpoint[..*end]));
     let (scheme, rest) = endpoint.split_at(scheme.map_or(0, |end| end + "://".len()));
     let (rest, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
     let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
+    let place = place.split('/').next().unwrap_or(place);
     // An `@` after a `?` may end a password. An `=` is a sign of `host=a password=b`.
-    let unclear = query.contains('@') || rest.contains([' ', ';', '=']);
+    // One after the first `/` and no colon is part of a path, as is what follows it.
+    let in_path =
+        rest.split_once('/').is_some_and(|(host, path)| path.contains('@') && !host.contains(':'));
+    let unclear = in_path || query.contains('@') || rest.contains([' ', ';', '=']);
     (!unclear).then(|| format!("{scheme}{place}"))
 }
 
@@ -47,10 +51,10 @@ mod tests {
     fn only_the_address_is_shown() {
         for (endpoint, shown) in [
             ("10.0.0.1:80", Some("10.0.0.1:80")),
-            ("https://me:secret@a:1/v1?key=secret#secret", Some("https://a:1/v1")),
+            ("https://me:secret@a:1/v1?key=secret#secret", Some("https://a:1")),
             ("me:se/c@ret@[::1]:80", Some("[::1]:80")),
             ("cache:6379,password=sec@ret", None),
-            ("a/?next=http://secret", Some("a/")),
+            ("a/?next=http://secret", Some("a")),
             ("postgres://me:sec?ret@a/db", None),
             ("http://a/?user=me@b&key=secret", None),
             ("host=a password=sec@ret", None),

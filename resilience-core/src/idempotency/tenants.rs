@@ -1,0 +1,74 @@
+//! Shares a layer's places and its store's time, so that no tenant can use up what others need.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::sync::{Notify, Semaphore};
+
+use super::store::Digest;
+use crate::base::sync::{Mutex, lock};
+
+#[derive(Debug, Default)]
+pub(super) struct Tenants {
+    /// The places that are taken, and by whom. A tenant with none has no entry.
+    taken: Mutex<(usize, HashMap<Digest, Tenant>)>,
+    idle: Notify,
+}
+
+#[derive(Debug)]
+struct Tenant {
+    places: usize,
+    lanes: Arc<Semaphore>,
+}
+
+/// One request's place among those that are being handled or recorded.
+pub(super) struct Place {
+    tenants: Arc<Tenants>,
+    tenant: Digest,
+    /// Each of the tenant's operations on the store takes one.
+    pub(super) lanes: Arc<Semaphore>,
+}
+
+impl Tenants {
+    /// A tenant gets a place only while it has fewer than are free, so it takes at most half of `most`.
+    pub(super) fn enter(
+        self: &Arc<Self>,
+        tenant: Digest,
+        most: usize,
+        lanes: usize,
+    ) -> Option<Place> {
+        let (total, each) = &mut *lock(&self.taken);
+        if each.get(&tenant).map_or(0, |it| it.places) >= most.saturating_sub(*total) {
+            return None;
+        }
+        let new = || Tenant { places: 0, lanes: Arc::new(Semaphore::new(lanes)) };
+        let entry = each.entry(tenant).or_insert_with(new);
+        (*total, entry.places) = (*total + 1, entry.places + 1);
+        Some(Place { tenants: Arc::clone(self), tenant, lanes: Arc::clone(&entry.lanes) })
+    }
+
+    pub(super) async fn idle(&self) {
+        loop {
+            let idle = pin!(self.idle.notified());
+            if lock(&self.taken).0 == 0 {
+                return;
+            }
+            idle.await;
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let (total, each) = &mut *lock(&self.tenants.taken);
+        *total -= 1;
+        match each.get_mut(&self.tenant) {
+            Some(tenant) if tenant.places > 1 => tenant.places -= 1,
+            _ => _ = each.remove(&self.tenant),
+        }
+        if *total == 0 {
+            self.tenants.idle.notify_waiters();
+        }
+    }
+}
