@@ -119,7 +119,7 @@ impl Proxy {
                 read = server.read(&mut down) => {
                     let length @ 1.. = read? else { return Ok(()) };
                     let lose = || self.grants_to_lose.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
-                    if down[..length].starts_with(b"+granted") && lose().is_ok() {
+                    if down[..length].ends_with(b"granted\r\n") && lose().is_ok() {
                         return Ok(());
                     }
                     was_answered = true;

@@ -32,6 +32,7 @@ fn is_host(text: &str) -> bool {
         |it: &str| (1..12).contains(&it.len()) && it.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_label = |it: &str| {
         (1..64).contains(&it.len())
+            && (it.len() <= LONGEST_SHOWN || it.bytes().filter(u8::is_ascii_digit).count() < 4)
             && it.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };
     let text = text.rsplit_once('#').filter(|(_, end)| is_digest(end)).map_or(text, |it| it.0);
@@ -64,6 +65,8 @@ mod tests {
         }
         for secret in [
             "sk-live-0123456789abcdef",
+            "sk-live-0123456789abcdef:42",
+            "0123456789abcdef0123456789abcdef.secret",
             "eyJhbGc.eyJzdWIi.dBjftJeZ",
             "ann.lee@shop.example",
             "https://a.example/hooks/t0k3n",

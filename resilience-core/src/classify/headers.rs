@@ -54,8 +54,11 @@ pub(super) fn own_timeout(headers: &HeaderMap) -> Option<Duration> {
 pub(crate) fn callers_time(headers: &HeaderMap) -> Option<Duration> {
     // To Envoy, zero means no limit.
     let envoy = values(headers, ENVOY_TIMEOUT).filter_map(millis).filter(|time| !time.is_zero());
-    let grpc = values(headers, GRPC_TIMEOUT).filter_map(grpc_timeout);
-    envoy.chain(grpc).chain(own_timeout(headers)).min()
+    envoy.chain(grpc_time(headers)).chain(own_timeout(headers)).min()
+}
+
+pub(crate) fn grpc_time(headers: &HeaderMap) -> Option<Duration> {
+    values(headers, GRPC_TIMEOUT).filter_map(grpc_timeout).min()
 }
 
 fn grpc_timeout(text: &str) -> Option<Duration> {

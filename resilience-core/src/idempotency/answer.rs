@@ -10,7 +10,8 @@
 //! | 2, unknown | None. |
 //!
 //! A header `idempotent-trailer-NAME` is the trailer `NAME`. The header `idempotent-route` is a digest
-//! of the whole path, where a nested router hid part of it from the fingerprint.
+//! of the whole path, where a nested router hid part of it from the fingerprint, and is otherwise empty.
+//! A record without it answers for any route.
 
 use bytes::{Buf, BufMut, Bytes};
 use http::header::CONNECTION;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{sleep, timeout};
 use tower_service::Service;
 
@@ -27,7 +27,7 @@ use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{OVERLOADED, REPLAYED};
 use crate::context::Frame;
 use crate::integration::conduct::{Conduct, Watch};
-use crate::integration::wire::NoEffect;
+use crate::integration::wire::{HeldSlots, NoEffect};
 use crate::outcome::event::KeyOutcome;
 
 /// The limit on one operation of a store.
@@ -62,7 +62,7 @@ enum Settlement {
 pub(super) struct Holder {
     shared: Arc<Shared>,
     claim: Claim,
-    route: Option<String>,
+    route: String,
     place: Place,
 }
 
@@ -73,6 +73,7 @@ impl Holder {
         let claim = Claim {
             id: identity.id,
             fingerprint: identity.fingerprint,
+            route: identity.route.as_bytes().try_into().unwrap_or_default(),
             tenant: identity.tenant,
             owner: random::bytes(),
             lease: settings.lease,
@@ -91,33 +92,32 @@ impl Holder {
     pub(super) async fn bid<S, In, Out>(
         self,
         (inner, request): (S, Request<In>),
-        (turn, slots): (Turn, impl Send),
+        (turn, slots, held): (Turn, HeldSlots, impl Send),
         reply: oneshot::Sender<Bid<(S, Request<In>), Out, S::Error>>,
     ) where
         S: Service<Request<In>, Response = Response<Out>>,
         Out: Body,
     {
-        let (found, may_land) = self.claim().await;
+        let ((found, may_land), reruns) = (self.claim().await, self.shared.settings.safe_to_rerun);
         let Some(Found::Granted { was_known }) = found else {
-            drop((slots, reply.send(Bid::Lost(found, (inner, request), turn))));
+            drop((held, reply.send(Bid::Lost(found, (inner, request), turn))));
             if may_land {
                 // It may have replaced a record, whose request must stay known.
-                let reruns = self.shared.settings.safe_to_rerun;
                 self.withdraw(if reruns { &Settlement::Reopen } else { &Settlement::Free }).await;
             }
             return;
         };
         drop(turn);
         self.shared.reporter.note(KeyOutcome::New);
-        let (result, conduct, settlement) = self.renewing(self.run(inner, request)).await;
-        let settlement = if was_known && settlement == Settlement::Free {
+        let (result, conduct, settlement) = self.renewing(&slots, self.run(inner, request)).await;
+        let settlement = if reruns && was_known && settlement == Settlement::Free {
             Settlement::Reopen
         } else {
             settlement
         };
         // First, so that a client that has its response finds it recorded.
         let is_settled = self.settle(&settlement).await;
-        drop((slots, reply.send(Bid::Ran(result, conduct))));
+        drop((held, reply.send(Bid::Ran(result, conduct))));
         if may_land && !matches!(settlement, Settlement::Finish(_)) {
             self.withdraw(&settlement).await;
         } else if !is_settled {
@@ -125,24 +125,26 @@ impl Holder {
         }
     }
 
-    async fn ask<'a, T>(&self, operation: impl FnOnce() -> Reply<'a, T>) -> Result<T, StoreError> {
-        let failure =
-            |message: &str, no_effect| StoreError { message: message.to_owned(), no_effect };
-        let Ok(_lane) = timeout(STORE_TIMEOUT, self.place.lanes.acquire()).await else {
+    async fn enter<'a>(&self, lanes: &'a Semaphore) -> Result<SemaphorePermit<'a>, StoreError> {
+        timeout(STORE_TIMEOUT, lanes.acquire()).await.ok().and_then(Result::ok).ok_or_else(|| {
             // The store may be well, and other tenants' leases renewed.
-            let error =
-                failure("one tenant's requests come faster than the store takes them", true);
-            self.shared.reporter.store_error(&error.message);
-            return Err(error);
-        };
-        let result = timeout(STORE_TIMEOUT, operation()).await;
-        let result =
-            result.unwrap_or_else(|_| Err(failure("the store gave no answer in 2s", false)));
+            let message = "one tenant's requests come faster than the store takes them";
+            self.shared.reporter.store_error(message);
+            StoreError { message: message.to_owned(), no_effect: true }
+        })
+    }
+
+    async fn ask<'a, T>(&self, operation: impl FnOnce() -> Reply<'a, T>) -> Result<T, StoreError> {
+        let _lane = self.enter(&self.place.lanes.all).await?;
+        let result = timeout(STORE_TIMEOUT, operation()).await.unwrap_or_else(|_| {
+            Err(StoreError { message: "the store gave no answer in 2s".into(), no_effect: false })
+        });
         result.inspect_err(|error| self.shared.reporter.store_failed(&error.message))
     }
 
     /// What the store said. Also whether a claim went unanswered, and so may stand or land later.
     async fn claim(&self) -> (Option<Found>, bool) {
+        let Ok(_lane) = self.enter(&self.place.lanes.claims).await else { return (None, false) };
         let claim = || self.ask(|| self.shared.store.claim(&self.claim));
         match claim().await {
             Ok(found) => (Some(found), false),
@@ -175,6 +177,7 @@ impl Holder {
     async fn keep_settling(&self, settlement: &Settlement) {
         let until_heard = async {
             loop {
+                let _one_of_the_tenants = self.place.lanes.retries.acquire().await;
                 let _one_of_few = self.shared.retries.acquire().await;
                 if self.settle(settlement).await {
                     return;
@@ -188,12 +191,14 @@ impl Holder {
         let _ = timeout(LONGEST_SETTLING.duration(), until_heard).await;
     }
 
-    async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn renewing<T>(&self, slots: &HeldSlots, work: impl Future<Output = T>) -> T {
         let mut renewals = pin!(async {
             let last = Time::now() + Nanos::of(self.shared.settings.max_age);
             let mut pause = self.claim.lease / 3;
             loop {
                 sleep(pause).await;
+                // Slots are not shared out among tenants, so one's hung handlers must not keep them.
+                slots.give_back();
                 if Time::now() >= last {
                     return std::future::pending::<()>().await;
                 }
@@ -279,7 +284,7 @@ impl Holder {
         let Some(Ok(body)) = catching(Whole::read(body, most)).await else {
             return (Problem::NotKept(status).response(), answer::not_kept(status));
         };
-        let answer = answer::of_response(status, &head.headers, &body, self.route.as_deref());
+        let answer = answer::of_response(status, &head.headers, &body, Some(&self.route));
         (Response::from_parts(head, IdempotencyBody::of(body)), answer)
     }
 }

@@ -12,13 +12,10 @@ use super::repeats::Repeats;
 use super::report::Reporter;
 use super::service::IdempotencyService;
 use super::store::{Backend, Store};
-use super::tenants::Tenants;
+use super::tenants::{RETRIES_AT_ONCE, Tenants};
 
 /// No store's clock overflows within this, even three times over.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3_600);
-
-/// Few enough to leave a store that is struggling alone, and enough to catch up once it is back.
-const RETRIES_AT_ONCE: usize = 4;
 
 /// Runs the handler of a POST, PATCH, PUT or DELETE at most once for each `Idempotency-Key`, and gives every
 /// repeat the first answer. The [module](super) has an example.

@@ -37,7 +37,7 @@ impl Problem {
         const ASK: &str = "Find out what happened before you try again with a new key.";
         let (status, code, detail) = match self {
             Self::MissingKey => (StatusCode::BAD_REQUEST, "key_missing", "This request needs an Idempotency-Key header, such as a new UUID.".into()),
-            Self::BadKey => (StatusCode::BAD_REQUEST, "key_invalid", format!("Send one Idempotency-Key, of 1 to {MAX_KEY_BYTES} bytes.")),
+            Self::BadKey => (StatusCode::BAD_REQUEST, "key_invalid", format!("Send one Idempotency-Key, of 1 to {MAX_KEY_BYTES} bytes. Put one such as 7,7 in double quotes.")),
             Self::NoScope => (StatusCode::FORBIDDEN, "scope_missing", "A key belongs to a caller, and this request has none. Send credentials.".into()),
             Self::TooLarge(most) => (StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", format!("A request with a key can have a body of at most {most} bytes.")),
             Self::CutOff => (StatusCode::BAD_REQUEST, "body_incomplete", "The body was cut off, and nothing was done. Send it again with the same key.".into()),

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
+use bytes::Bytes;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::timeout;
 
@@ -20,13 +21,18 @@ const RECHECK: Nanos = Nanos::from_millis(5);
 
 /// There is an entry for each request that has a copy here.
 #[derive(Debug, Default)]
-pub(super) struct Repeats(Mutex<HashMap<[Digest; 2], Weak<Copies>>>);
+pub(super) struct Repeats(Mutex<HashMap<Same, Weak<Copies>>>);
+
+/// The id, the fingerprint and the route.
+type Same = ([Digest; 2], String);
 
 #[derive(Debug, Default)]
 pub(super) struct Copies {
     turn: Arc<tokio::sync::Mutex<Findings>>,
     /// The last that the store said was that a handler is running.
     pub(super) is_running: AtomicBool,
+    /// They all have the same, so however many wait, it is in memory once.
+    pub(super) body: OnceLock<Bytes>,
     /// How many have come.
     pub(super) arrivals: AtomicU64,
 }
@@ -45,7 +51,8 @@ pub(super) type Turn = OwnedMutexGuard<Findings>;
 
 impl Repeats {
     pub(super) fn of(&self, request: &Identity) -> Arc<Copies> {
-        let (mut all, key) = (lock(&self.0), [request.id, request.fingerprint]);
+        let key = ([request.id, request.fingerprint], request.route.clone());
+        let mut all = lock(&self.0);
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let copies = Arc::default();
             sweep(&mut all, |copies| copies.strong_count() > 0);

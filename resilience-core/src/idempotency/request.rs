@@ -60,8 +60,8 @@ pub(super) struct Identity {
     pub(super) id: Digest,
     pub(super) fingerprint: Digest,
     pub(super) outgoing: RequestKey,
-    /// Of the whole path, if a nested router has hidden its start.
-    pub(super) route: Option<String>,
+    /// Of the whole path, if a nested router has hidden its start, and otherwise empty.
+    pub(super) route: String,
     /// Of the scope. No store keeps it.
     pub(super) tenant: Digest,
 }
@@ -71,8 +71,9 @@ impl Identity {
         let (method, path) = (head.method.as_str().as_bytes(), head.uri.path().as_bytes());
         let query = head.uri.query().unwrap_or_default().as_bytes();
         let whole = head.extensions.get::<OriginalUri>().map(|uri| uri.path().as_bytes());
+        let hidden = whole.filter(|whole| *whole != path);
         Self {
-            route: whole.filter(|whole| *whole != path).map(|whole| hex(&digest(&[key, whole]))),
+            route: hidden.map(|whole| hex(&digest(&[key, whole])[..8])).unwrap_or_default(),
             tenant: digest(&[scope.as_bytes()]),
             id: digest(&[service.as_bytes(), scope.as_bytes(), key]),
             // The key is not stored, so with it in here a reader of the store cannot test guesses at the body.
@@ -85,16 +86,19 @@ impl Identity {
 /// `None` if there is none. A header that is repeated must give the same key each time.
 pub(super) fn key(headers: &HeaderMap) -> Result<Option<Vec<u8>>, Problem> {
     let mut keys = headers.get_all("idempotency-key").into_iter().map(|value| {
-        // A proxy may have joined the copies. It puts a space after each comma, and `7,7` has none.
+        // A proxy that joins the copies puts a space after each comma. `7,7` may be `7` or itself.
         let whole = value.as_bytes().trim_ascii();
-        let mut copies = whole.split(|byte| *byte == b',');
-        let first =
-            copies.next().filter(|first| copies.all(|copy| copy.strip_prefix(b" ") == Some(first)));
-        let text = first.unwrap_or(whole);
-        unquoted(text).unwrap_or_else(|| text.to_vec())
+        let copies = || whole.split(|byte| *byte == b',');
+        let first = copies().next().unwrap_or(whole);
+        let is_joined = copies().all(|copy| copy.trim_ascii() == first.trim_ascii());
+        let is_unclear = is_joined && copies().skip(1).any(|copy| !copy.starts_with(b" "));
+        let text = if is_joined { first.trim_ascii() } else { whole };
+        (!is_unclear).then(|| unquoted(text).unwrap_or_else(|| text.to_vec()))
     });
     let Some(key) = keys.next() else { return Ok(None) };
-    let is_valid = (1..=MAX_KEY_BYTES).contains(&key.len()) && keys.all(|other| other == key);
+    let key = key.ok_or(Problem::BadKey)?;
+    let is_valid =
+        (1..=MAX_KEY_BYTES).contains(&key.len()) && keys.all(|other| other.as_ref() == Some(&key));
     if is_valid { Ok(Some(key)) } else { Err(Problem::BadKey) }
 }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use http::header::TRAILER;
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response};
 use http_body::Body;
@@ -130,8 +131,9 @@ where
     head.extensions.insert(identity.outgoing);
     head.extensions.insert(Claimed);
     let slots = head.extensions.get::<HeldSlots>().cloned().unwrap_or_default();
-    let mut job = (inner, Request::from_parts(head, In::from(body)));
     let copies = shared.repeats.of(&identity);
+    let body = copies.body.get_or_init(|| body).clone();
+    let mut job = (inner, Request::from_parts(head, In::from(body)));
     let earlier = copies.arrivals.fetch_add(1, Relaxed);
     let Some(mut turn) = copies.turn(patience, || slots.give_back()).await else {
         return Ok(refuse(&shared, Problem::Running));
@@ -149,7 +151,7 @@ where
         };
         // In a task, so that a client that leaves can strand neither a claim nor a handler.
         let (reply, replied) = oneshot::channel();
-        tokio::spawn(holder.bid(job, (turn, slots.keep()), reply).in_current_span());
+        tokio::spawn(holder.bid(job, (turn, slots.clone(), slots.keep()), reply).in_current_span());
         let found;
         (found, job, turn) = match replied.await {
             Ok(Bid::Ran(result, conduct)) => {
@@ -182,7 +184,10 @@ where
         } else if found == Some(Found::Lapsed) && shared.settings.safe_to_rerun && !takes_over {
             takes_over = true;
         } else {
-            turn.last = Some((found.clone(), copies.arrivals.load(Relaxed)));
+            // A copy that is out of time cuts the grace short for itself alone.
+            if found != Some(Found::Lapsed) || turn.believed_from <= Some(now) {
+                turn.last = Some((found.clone(), copies.arrivals.load(Relaxed)));
+            }
             return Ok(answer(&shared, &identity, found));
         }
     }
@@ -203,10 +208,13 @@ fn answer<Out>(
         Some(Found::Unreadable) => None,
     };
     match &answer {
-        Some(Answer::Response { route: Some(route), .. })
-            if request.route.as_ref().is_none_or(|ours| route != ours) =>
-        {
+        Some(Answer::Response { route: Some(route), .. }) if *route != request.route => {
             refuse(shared, Problem::Mismatch)
+        }
+        // The warning must say which write to look for.
+        Some(Answer::Unknown) => {
+            tracing::warn_span!(target: "resilience", "repeat", request_key = %request.outgoing)
+                .in_scope(|| replay(shared, answer))
         }
         _ => replay(shared, answer),
     }
@@ -219,8 +227,12 @@ fn refuse<Out: From<Bytes>>(shared: &Shared, problem: Problem) -> Response<Out> 
 
 fn replay<Out>(shared: &Shared, answer: Option<Answer>) -> Response<IdempotencyBody<Out>> {
     let mut response = match answer {
-        Some(Answer::Response { status, headers, body, .. }) => {
+        Some(Answer::Response { status, mut headers, body, .. }) => {
             shared.reporter.note(KeyOutcome::Replayed);
+            // HTTP/1 sends only the trailers that were announced.
+            for name in body.trailers.keys() {
+                let _ = headers.try_append(TRAILER, name.clone().into());
+            }
             let mut response = Response::new(IdempotencyBody::of(body));
             (*response.status_mut(), *response.headers_mut()) = (status, headers);
             response

@@ -9,6 +9,9 @@ use tokio::sync::{Notify, Semaphore};
 use super::store::Digest;
 use crate::base::sync::{Mutex, lock};
 
+/// Few enough to leave a store that is struggling alone, and enough to catch up once it is back.
+pub(super) const RETRIES_AT_ONCE: usize = 4;
+
 #[derive(Debug, Default)]
 pub(super) struct Tenants {
     /// The places that are taken, and by whom. A tenant with none has no entry.
@@ -19,15 +22,25 @@ pub(super) struct Tenants {
 #[derive(Debug)]
 struct Tenant {
     places: usize,
-    lanes: Arc<Semaphore>,
+    lanes: Arc<Lanes>,
+}
+
+/// What one tenant may have under way at the store.
+#[derive(Debug)]
+pub(super) struct Lanes {
+    /// Each operation takes one.
+    pub(super) all: Semaphore,
+    /// A claim takes one of these first, so that a flood of them cannot hold up a renewal.
+    pub(super) claims: Semaphore,
+    /// So does an operation that is made again, so that a backlog cannot hold up another tenant's.
+    pub(super) retries: Semaphore,
 }
 
 /// One request's place among those that are being handled or recorded.
 pub(super) struct Place {
     tenants: Arc<Tenants>,
     tenant: Digest,
-    /// Each of the tenant's operations on the store takes one.
-    pub(super) lanes: Arc<Semaphore>,
+    pub(super) lanes: Arc<Lanes>,
 }
 
 impl Tenants {
@@ -42,7 +55,10 @@ impl Tenants {
         if each.get(&tenant).map_or(0, |it| it.places) >= most.saturating_sub(*total) {
             return None;
         }
-        let new = || Tenant { places: 0, lanes: Arc::new(Semaphore::new(lanes)) };
+        let new = || {
+            let [all, claims, retries] = [lanes, lanes, RETRIES_AT_ONCE].map(Semaphore::new);
+            Tenant { places: 0, lanes: Arc::new(Lanes { all, claims, retries }) }
+        };
         let entry = each.entry(tenant).or_insert_with(new);
         (*total, entry.places) = (*total + 1, entry.places + 1);
         Some(Place { tenants: Arc::clone(self), tenant, lanes: Arc::clone(&entry.lanes) })

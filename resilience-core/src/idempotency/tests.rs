@@ -191,3 +191,15 @@ async fn a_store_that_takes_no_answers_is_not_asked_by_every_request_at_once() {
     let failed_retries = shop.faults.settlings.load(Relaxed) - 2 * 2_000;
     assert!(failed_retries < 1_000 && shop.start.elapsed() < SECOND * 62, "{failed_retries}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_reply_does_not_bind_a_key_that_is_freed() {
+    let shop = Shop::new();
+    let layer = shop.layer();
+    shop.faults.lost_claims.store(1, Relaxed);
+    let service =
+        layer.layer(axum::Router::new().fallback(async || http::StatusCode::UNAUTHORIZED));
+    let request = Request::post("/other").header("idempotency-key", "0").body(Body::empty());
+    assert_eq!(service.oneshot(request.unwrap()).await.unwrap().status(), 401);
+    assert_eq!(shop.ask(&layer).await, (200, 1));
+}

@@ -1,5 +1,6 @@
 //! Makes a request's handler a nested call of the service that sent it.
 
+use std::any::TypeId;
 use std::fmt;
 use std::future::Future;
 use std::pin::Pin;
@@ -11,7 +12,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::base::time::{Nanos, Time};
-use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time};
+use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time, grpc_time};
 use crate::context::Frame;
 use crate::engine::timer::Timer;
 use crate::integration::conduct::Watch;
@@ -25,7 +26,7 @@ const OUT_OF_TIME: Failure = Failure {
 
 /// For axum and tonic servers alike.
 ///
-/// - For a read, such as a GET, and for gRPC, the caller's time becomes the deadline that calls in
+/// - For a read, such as a GET, and in a tonic server, the caller's time becomes the deadline that calls in
 ///   the handler inherit. A read is dropped when it passes, and the answer is 504.
 /// - If a call in the handler gave up, an error response is marked as already retried.
 /// - If the handler is known to have written, a status that means "nothing happened", such as
@@ -85,6 +86,7 @@ pub struct ServerService<S> {
 impl<S, In, Out> Service<Request<In>> for ServerService<S>
 where
     S: Service<Request<In>, Response = Response<Out>>,
+    In: 'static,
     Out: Default,
 {
     type Response = Response<Out>;
@@ -98,10 +100,13 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (grpc, is_read) = (grpc_type(&request), request.method().is_safe());
         // Even an inherited deadline would let a header choose which of a write's steps are retried.
-        // gRPC's reads look like writes, and tonic holds all of them to their deadlines anyway.
-        let time = callers_time(request.headers())
-            .filter(|_| is_read || grpc.is_some())
-            .map(|time| Nanos::of(time.max(self.min_timeout)));
+        // gRPC's reads look like writes, and tonic holds all of them to `grpc-timeout` anyway.
+        let time = match request.headers() {
+            headers if is_read => callers_time(headers),
+            headers if is_tonics_body::<In>() => grpc_time(headers),
+            _ => None,
+        };
+        let time = time.map(|time| Nanos::of(time.max(self.min_timeout)));
         let mut watch =
             Watch::new(Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time)));
         let handler = (time != Some(Nanos::ZERO)).then(|| watch.enter(|| self.inner.call(request)));
@@ -158,6 +163,15 @@ impl<F> fmt::Debug for ServerFuture<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ServerFuture").finish_non_exhaustive()
     }
+}
+
+/// The server chooses the type of a request's body, where the caller chooses its content type.
+fn is_tonics_body<In: 'static>() -> bool {
+    #[cfg(feature = "tonic")]
+    let tonics = Some(TypeId::of::<tonic::body::Body>());
+    #[cfg(not(feature = "tonic"))]
+    let tonics = None;
+    tonics == Some(TypeId::of::<In>())
 }
 
 /// Replaces any advice that the handler's `?` forwarded from the service below.

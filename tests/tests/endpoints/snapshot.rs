@@ -46,6 +46,6 @@ async fn it_shows_no_secret_and_no_per_value_and_json_names_nothing() {
     keyed("hunter2", &policy).await.unwrap_err();
     let line = line();
     assert!(line.contains("2 of 2 keys open") && !line.contains("hunter2"), "{line}");
-    assert!(line.ends_with("; endpoints: https://replica/ is open"), "{line}");
+    assert!(line.ends_with("; endpoints: https://replica is open"), "{line}");
     assert!(!serde_json::to_string(&snapshot()).unwrap().contains("//replica"));
 }

@@ -136,7 +136,7 @@ async fn a_callers_short_deadline_does_not_open_the_breaker() {
     let channel = server.serve_layered().await.channel();
     for _ in 0..60 {
         let mut request = Request::new(String::new());
-        request.metadata_mut().insert("x-request-timeout-ms", 5.into());
+        request.set_timeout(resilience_tests::ms(5));
         assert!(send(&channel, request).await.unwrap_err().is_transient());
     }
     assert_eq!(transitions(&env), []);

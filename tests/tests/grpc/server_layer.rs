@@ -30,7 +30,7 @@ fn relay(below: &Peer) -> Echo {
 }
 
 #[tokio::test]
-async fn the_handler_is_dropped_at_the_deadline() {
+async fn it_is_tonic_that_ends_a_handler_at_the_deadline() {
     let (started, mut handlers) = mpsc::unbounded_channel();
     let server = Echo::new(move |_| {
         let (alive, watch) = tokio::sync::oneshot::channel::<()>();
@@ -41,8 +41,8 @@ async fn the_handler_is_dropped_at_the_deadline() {
         }
     });
     let status = send_with_timeout(&server.serve_layered().await, "500m").await;
-    assert_eq!(status.code(), Code::DeadlineExceeded, "{status:?}");
-    assert_eq!((status.message(), pushbacks(&status)), ("the caller's deadline passed", vec![]));
+    assert_eq!((status.code(), status.message()), (Code::Cancelled, "Timeout expired"));
+    assert!(resilience_core::Transient::is_transient(&status) && pushbacks(&status).is_empty());
     let mut watch = handlers.try_recv().unwrap();
     assert_eq!(watch.try_recv(), Err(tokio::sync::oneshot::error::TryRecvError::Closed));
 }

@@ -42,13 +42,16 @@ async fn a_redirect_is_followed_with_the_same_key() {
 async fn nested_routers_do_not_replay_each_other() {
     let shop = shop();
     let inner = || shop.bare().layer(shop.layer.clone());
-    let app = axum::Router::new().nest("/cards", inner()).nest("/loans", inner());
-    for (path, expected) in [
-        ("/cards/pay", "200 run 1"),
-        ("/loans/pay", "422 key_reused"),
-        ("/cards/pay", "200 run 1 again"),
+    let app = axum::Router::new().nest("/cards", inner()).nest("/loans", inner()).merge(inner());
+    for (key, path, expected) in [
+        ("a", "/cards/pay", "200 run 1"),
+        ("a", "/loans/pay", "422 key_reused"),
+        ("a", "/pay", "422 key_reused"),
+        ("a", "/cards/pay", "200 run 1 again"),
+        ("b", "/pay", "200 run 2"),
+        ("b", "/cards/pay", "422 key_reused"),
     ] {
-        let response = app.clone().oneshot(post("a").uri(path).body(Body::empty()).unwrap()).await;
+        let response = app.clone().oneshot(post(key).uri(path).body(Body::empty()).unwrap()).await;
         assert_eq!(Reply::of(response.unwrap()).await.brief(), expected);
     }
 }
@@ -56,7 +59,7 @@ async fn nested_routers_do_not_replay_each_other() {
 #[tokio::test]
 async fn odd_keys_are_refused_or_taken_as_text() {
     let (shop, too_long) = (shop(), "k".repeat(256));
-    for key in ["", "  ", "\"\"", &too_long] {
+    for key in ["", "  ", "\"\"", "7,7", &too_long] {
         assert_eq!(shop.ask(key, "").await, "400 key_invalid", "{key}");
     }
     assert_eq!(
@@ -70,7 +73,7 @@ async fn odd_keys_are_refused_or_taken_as_text() {
         ("\"open", " \"open "),
         ("j", "j, j"),
         ("j, k", "\"j, k\""),
-        ("j,j", "\"j,j\""),
+        ("\"j,j\"", " \"j,j\""),
     ]
     .into_iter()
     .enumerate()

@@ -31,6 +31,25 @@ async fn a_handler_outlives_its_caller_and_keeps_its_slot() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_handler_that_hangs_gives_its_slot_back() {
+    let _env = test_util::isolate();
+    let shop = Shop::new(layer(MemoryStore::new()));
+    let app = shop.app().layer(ShedLayer::new("api", secs(60)));
+    Config::new().bulkhead("api", BulkheadConfig::new().max_concurrent(1)).install().unwrap();
+    tokio::time::timeout(secs(6), send(&app, post("a"), "wait")).await.unwrap_err();
+    assert_eq!(send(&app, post("b"), "").await.brief(), "200 run 2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_cannot_give_a_write_a_deadline_by_calling_it_grpc() {
+    let handler = async || format!("{:?}", attempt::remaining());
+    let app = Router::new().fallback(handler).layer(ServerLayer::new());
+    let request = post("a").header("content-type", "application/grpc");
+    let request = request.header("grpc-timeout", "10m").header("x-request-timeout-ms", 10);
+    assert_eq!(send(&app, request, "").await.brief(), "200 None");
+}
+
+#[tokio::test(start_paused = true)]
 async fn repeats_that_wait_hold_no_slot() {
     let _env = test_util::isolate();
     let shop = Shop::new(layer(MemoryStore::new()));

@@ -335,7 +335,8 @@ async fn a_new_key_takes_two_statements_and_a_replay_one_that_writes_nothing() {
     };
     shop.ask("first", "").await;
     tokio::time::sleep(ms(200)).await;
-    counts().await;
+    proxy.statements.store(0, SeqCst);
+    proxy.round_trips.store(0, SeqCst);
     assert_eq!(shop.ask("a", "").await, "200 run 2");
     assert_eq!(counts().await, [2, 4]);
     let before = database.value(VERSIONS).await;

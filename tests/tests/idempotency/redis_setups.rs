@@ -121,6 +121,7 @@ async fn tls_works_and_a_cluster_that_announces_other_addresses_is_named() {
     nodes[0].restart_with(&format!(
         "{options} --tls-port {node_port} --tls-cluster yes --cluster-announce-ip 127.0.0.1"
     ));
+    until_it_says(&nodes[0], "CLUSTER INFO", "cluster_state:ok").await;
     let name = "redis_setups::tls_works_and_a_cluster_that_announces_other_addresses_is_named";
     let mut again = Command::new(std::env::current_exe().unwrap());
     again.args(["--exact", name, "--ignored"]).env("TEST_TLS_PORTS", format!("{port} {node_port}"));

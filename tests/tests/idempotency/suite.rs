@@ -243,13 +243,21 @@ pub async fn a_key_that_is_freed_for_a_rerun_remembers_its_request(store: impl S
     let refusal = refusing.oneshot(post("a").body("kettle 502".to_owned()).unwrap()).await;
     assert_eq!(refusal.unwrap().status(), 401);
     assert_eq!(shop.ask("a", "piano").await, "422 key_reused");
+    // It remembers the part of the path that a nested router hides, too.
+    let inner = || shop.bare().layer(shop.layer.clone());
+    let app = Router::new().nest("/cards", inner()).nest("/loans", inner());
+    for (path, status) in [("/cards/pay", 502), ("/loans/pay", 422), ("/cards/pay", 502)] {
+        let request = post("b").uri(path).body("kettle 502".to_owned()).unwrap();
+        assert_eq!(app.clone().oneshot(request).await.unwrap().status(), status);
+    }
 }
 
 pub async fn trailers_are_kept(store: impl Store) {
     let shop = Shop::new(layer(store));
     for brief in ["200 paid", "200 paid again"] {
         let reply = shop.send(post("a"), "trailers").await;
-        assert_eq!((reply.brief().as_str(), reply.headers.len() <= 3), (brief, true));
+        assert_eq!((reply.brief().as_str(), reply.headers.len() <= 4), (brief, true));
+        assert!(!reply.is_replayed() || reply.headers["trailer"] == "checksum");
         assert_eq!(reply.trailers.unwrap()["checksum"], "7");
     }
 }

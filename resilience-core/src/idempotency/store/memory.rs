@@ -22,7 +22,8 @@ const SWEPT_FOR_EACH_CLAIM: usize = 4;
 /// Keeps records in memory. It protects one process only, and forgets everything at a restart.
 ///
 /// It never evicts a live record: a tenant that holds more than is free gets 503 for new keys, until
-/// some expire. So one tenant can fill half of it.
+/// some expire. So one tenant can fill half of it, and the answers of its running handlers a
+/// further quarter.
 ///
 /// ```
 /// use resilience_core::idempotency::MemoryStore;
@@ -96,9 +97,13 @@ struct Record {
 }
 
 enum State {
-    Held { owner: [u8; 16], until: Time },
+    Held {
+        owner: [u8; 16],
+        until: Time,
+    },
     Finished(Bytes),
-    Reopened,
+    /// With the route.
+    Reopened([u8; 16]),
 }
 
 impl Record {
@@ -163,7 +168,8 @@ impl Memory {
                 State::Finished(answer) => return Ok(Found::Finished(answer.clone())),
                 State::Held { until, .. } if *until > now => return Ok(Found::Running),
                 State::Held { .. } if !claim.takes_over => return Ok(Found::Lapsed),
-                State::Held { .. } | State::Reopened => {}
+                State::Reopened(route) if *route != claim.route => return Ok(Found::Mismatch),
+                State::Held { .. } | State::Reopened(_) => {}
             },
             None => {
                 while !self.has_room(&table, claim, RECORD_BYTES, 1) {
@@ -224,7 +230,7 @@ impl Backend for Memory {
     fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
         let mut table = lock(&self.table);
         if table.records.get(&claim.id).is_some_and(|record| record.is_held_by(claim)) {
-            table.put(claim, State::Reopened, Time::now() + Nanos::of(ttl));
+            table.put(claim, State::Reopened(claim.route), Time::now() + Nanos::of(ttl));
         }
         Box::pin(ready(Ok(())))
     }

@@ -52,6 +52,8 @@ pub(super) struct Claim {
     pub(super) id: Digest,
     /// Of the key, the method, the path, the query and the body.
     pub(super) fingerprint: Digest,
+    /// Of the whole path, if a nested router hid part of it, and otherwise zeros.
+    pub(super) route: [u8; 16],
     /// Of the scope.
     pub(super) tenant: Digest,
     /// Random, and so this bid's alone.
@@ -115,7 +117,7 @@ pub(super) trait Backend: fmt::Debug + Send + Sync + 'static {
     /// Removes the record, if this owner's claim is there and is not finished.
     fn release<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()>;
 
-    /// As `release`, but for `ttl` only the same request can claim it. That is stored as a claim of
-    /// nobody's whose lease ended at time zero.
+    /// As `release`, but for `ttl` only the same request can claim it. That is stored as a claim whose
+    /// lease ended at time zero, with the route in the owner's place.
     fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()>;
 }

@@ -4,17 +4,23 @@ use std::io::ErrorKind::Other;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use redis::cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo};
 use redis::{Cmd, InfoDict, Value, cmd, from_redis_value, from_redis_value_ref, pipe};
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
-use super::address::Address;
 use super::connect::Connection;
 use super::{Failure, Link, Open, PATIENCE};
+use crate::base::sync::lock;
 
 /// Redis holds up the whole connection meanwhile.
 const WAIT_MILLIS: u32 = 400;
+/// Sentinels tell each other of a new primary every two seconds.
+const UNTIL_SENTINELS_KNOW: Duration = Duration::from_secs(3);
+/// A Sentinel looks at the old primary every ten seconds, and demotes it after eight more.
+const UNTIL_DEMOTED: Duration = Duration::from_secs(20);
 
 /// One `WAIT` answers for every write that was made before it began.
 #[derive(Default)]
@@ -22,29 +28,34 @@ pub(super) struct Copies {
     begun: AtomicU64,
     /// The number of the last that ended, and whether it succeeded.
     ended: Mutex<(u64, bool)>,
-    /// The most replicas that a Sentinel's primary has had. One that leaves may have been promoted.
-    replicas: AtomicU64,
 }
 
-impl Copies {
-    pub(super) async fn of(connection: &Connection, address: &Address) -> Self {
-        let (Connection::Server(server), Some(_)) = (connection, &address.primary) else {
-            return Self::default();
-        };
-        let info = cmd("INFO").arg("replication").query_async(&mut server.clone()).await;
-        Self { replicas: info.as_ref().map_or(0, replicas_in).into(), ..Self::default() }
+/// What has been seen of the primary's replicas.
+#[derive(Default)]
+pub(super) struct Replicas {
+    /// It changes when a replica is promoted.
+    history: String,
+    most: u64,
+    fewer_since: Option<Instant>,
+}
+
+impl Replicas {
+    /// One that left may have been promoted, and then the others would lose what they take now.
+    fn none_left_within(&mut self, doubt: Duration, info: &InfoDict) -> bool {
+        let history: String = info.get("master_replid").unwrap_or_default();
+        let count = info.get("connected_slaves").unwrap_or(0);
+        let has_left = history == self.history && count < self.most;
+        if has_left && self.fewer_since.get_or_insert_with(Instant::now).elapsed() < doubt {
+            return false;
+        }
+        *self = Self { history, most: count, fewer_since: None };
+        true
     }
-}
-
-fn replicas_in(info: &Value) -> u64 {
-    from_redis_value_ref::<InfoDict>(info)
-        .ok()
-        .and_then(|it| it.get("connected_slaves"))
-        .unwrap_or(0)
 }
 
 impl Link {
     /// As [`send`](Self::send), and then waits for a replica if the reply says that it `wrote`.
+    /// The command must be safe to send twice.
     pub(crate) async fn send_copied(
         &self,
         key: &str,
@@ -53,39 +64,37 @@ impl Link {
     ) -> Result<Value, Failure> {
         let (open, mut commands) = (self.connection(PATIENCE).await?, pipe());
         commands.add_command(command.clone());
-        // Only a pipeline is sure to stay on one connection of a Cluster's client.
-        if let Connection::Cluster(_) = open.connection {
-            commands.cmd("WAIT").arg(1).arg(WAIT_MILLIS);
-        }
-        let mut replies = self.exchange(&open, key, &commands).await?.into_iter();
-        let reply = replies.next().unwrap_or(Value::Nil);
-        let is_safe = match replies.next() {
+        let reply = self.exchange(&open, key, &commands).await?.pop().unwrap_or(Value::Nil);
+        let is_safe = match open.connection {
             _ if !wrote(&reply) => true,
-            Some(copies) => matches!(copies, Value::Int(1..)),
-            None => self.is_copied(&open).await,
+            Connection::Server(_) => self.is_copied(&open).await,
+            // Only a pipeline is sure to stay on one connection of a Cluster's client.
+            Connection::Cluster(_) => {
+                commands.cmd("WAIT").arg(1).arg(WAIT_MILLIS);
+                let replies = self.exchange(&open, key, &commands).await?;
+                matches!(&replies[..], [again, Value::Int(1..)] if wrote(again))
+            }
         };
         if is_safe {
             return Ok(reply);
         }
         self.discard(&open);
-        let problem = " has no replica that takes its writes, so a failover would lose them";
+        let problem = " has no replica that takes its writes, or has just lost one, so a failover would lose them";
         Err(Failure::new(&self.address, Other, problem))
     }
 
     async fn is_copied(&self, open: &Arc<Open>) -> bool {
-        let Copies { begun, ended, replicas } = &open.copies;
+        let Copies { begun, ended } = &open.copies;
         let too_early = begun.load(SeqCst);
         let mut ended = ended.lock().await;
         if ended.0 <= too_early {
             let (number, mut commands) = (begun.fetch_add(1, SeqCst) + 1, pipe());
-            commands.cmd("WAIT").arg(1).arg(WAIT_MILLIS);
-            if self.address.primary.is_some() {
-                commands.cmd("INFO").arg("replication");
-            }
-            let none_has_left = |now: u64| replicas.fetch_max(now, SeqCst) <= now;
+            commands.cmd("WAIT").arg(1).arg(WAIT_MILLIS).cmd("INFO").arg("replication");
+            let doubt = if self.has_sentinels() { UNTIL_SENTINELS_KNOW } else { UNTIL_DEMOTED };
+            let none_left = |info| lock(&self.replicas).none_left_within(doubt, &info);
             *ended = match self.exchange(open, "", &commands).await.as_deref() {
-                Ok([Value::Int(1..), info @ ..]) => {
-                    (number, info.iter().map(replicas_in).all(none_has_left))
+                Ok([Value::Int(1..), info]) => {
+                    (number, from_redis_value_ref(info).is_ok_and(none_left))
                 }
                 _ => (number, false),
             };
@@ -113,5 +122,28 @@ impl Link {
             }
         };
         replies.map_err(|error| Failure::of(&error, &self.address))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_primary_that_lost_a_replica_is_doubted_for_a_while() {
+        let mut seen = Replicas::default();
+        for (seconds, history, count, is_trusted) in [
+            (0, "a", 2, true),
+            (60, "a", 1, false),
+            (19, "a", 1, false),
+            (1, "a", 1, true),
+            (0, "a", 2, true),
+            (0, "a", 1, false),
+            (0, "b", 1, true),
+        ] {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            let info = InfoDict::new(&format!("master_replid:{history}\nconnected_slaves:{count}"));
+            assert_eq!(seen.none_left_within(UNTIL_DEMOTED, &info), is_trusted);
+        }
     }
 }

@@ -28,7 +28,7 @@ const REFUSALS: [&str; 9] = [
 const LOGIN: &str = "; check the user and password in the URL";
 const ACL: &str = "; allow it in the user's ACL";
 /// By their words, since an error inside a script or a handshake loses its code.
-const CAUSES: [(&str, io::ErrorKind, &str); 13] = [
+const CAUSES: [(&str, io::ErrorKind, &str); 15] = [
     ("NOAUTH", PermissionDenied, LOGIN),
     ("WRONGPASS", PermissionDenied, LOGIN),
     ("NOPERM", PermissionDenied, ACL),
@@ -41,13 +41,15 @@ const CAUSES: [(&str, io::ErrorKind, &str); 13] = [
         InvalidInput,
         "; it must run scripts, and a Sentinel needs a `redis+sentinel://` URL",
     ),
+    ("unknown command 'SENTINEL'", InvalidInput, "; it is no Sentinel, so give a `redis://` URL"),
+    ("reset by peer", Other, "; if this port speaks TLS, give a `rediss://` URL"),
     ("unknown command", InvalidInput, ""),
     ("switch database", InvalidInput, "; name one that it has"),
     ("No such master", InvalidInput, "; check the name after the Sentinels in the URL"),
     (
         "certificate",
         InvalidInput,
-        "; it must be trusted here, and valid for each address that Redis announces",
+        "; it must be trusted here, as through `SSL_CERT_FILE`, and valid for each address that Redis announces",
     ),
     ("corrupt message", InvalidInput, "; `rediss://` needs a port that speaks TLS"),
 ];
@@ -69,7 +71,8 @@ impl From<Failure> for io::Error {
 
 impl Failure {
     pub(super) fn new(address: &Address, kind: io::ErrorKind, problem: impl Display) -> Self {
-        Self { message: format!("Redis at {address}{problem}"), no_effect: false, kind }
+        let whose = if address.primary.is_some() { "Redis behind the Sentinels" } else { "Redis" };
+        Self { message: format!("{whose} at {address}{problem}"), no_effect: false, kind }
     }
 
     pub(super) fn silent(address: &Address) -> Self {
@@ -92,7 +95,9 @@ impl Failure {
             None if error.is_connection_refusal() => (ConnectionRefused, ""),
             None => (Other, ""),
         };
-        let text = address.passwords().fold(text, |text, password| text.replace(password, "***"));
+        // Hiding a short one would garble other words, and so give it away.
+        let passwords = address.passwords().filter(|password| password.len() > 4);
+        let text = passwords.fold(text, |text, password| text.replace(password, "***"));
         let failure = Self::new(address, kind, format_args!(": {}{fix}", one_line(&text, 300)));
         Self { no_effect: REFUSALS.contains(&code), ..failure }
     }

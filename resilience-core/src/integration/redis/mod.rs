@@ -44,6 +44,8 @@ struct Open {
 pub(crate) struct Link {
     address: Arc<Address>,
     nodes: Arc<Mutex<Vec<ConnectionInfo>>>,
+    #[cfg(feature = "idempotency-redis")]
+    replicas: Mutex<copies::Replicas>,
     /// With the earliest time for the next.
     current: Mutex<(Option<Dial>, Instant)>,
 }
@@ -58,7 +60,13 @@ impl Link {
     pub(crate) async fn open(url: &str) -> io::Result<Self> {
         let (address, current) =
             (Arc::new(Address::parse(url)?), Mutex::new((None, Instant::now())));
-        let link = Self { address, nodes: Arc::default(), current };
+        let link = Self {
+            address,
+            nodes: Arc::default(),
+            #[cfg(feature = "idempotency-redis")]
+            replicas: Mutex::default(),
+            current,
+        };
         link.connection(CONNECT_TIMEOUT).await?;
         Ok(link)
     }
@@ -133,7 +141,7 @@ impl Link {
                 let connection = connect(&address, &mut nodes).await?;
                 Ok(Arc::new(Open {
                     #[cfg(feature = "idempotency-redis")]
-                    copies: copies::Copies::of(&connection, &address).await,
+                    copies: copies::Copies::default(),
                     connection,
                 }))
             };

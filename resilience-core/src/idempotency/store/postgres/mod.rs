@@ -71,7 +71,8 @@ const LONGEST_PAUSE: Nanos = Nanos::from_millis(64);
 ///
 /// A record is as durable as a commit. With `synchronous_commit = off`, or after a failover to an
 /// asynchronous replica, the newest records can be lost, and their handlers can run again. The
-/// table has no limit on its size, and holds responses unencrypted.
+/// table has no limit on its size, and holds responses unencrypted. A response is in the text of its
+/// statement, so the server's own log has it, in hexadecimal, if that statement fails.
 #[derive(Clone)]
 pub struct PostgresStore(Arc<Table>);
 
@@ -240,7 +241,14 @@ impl Backend for Table {
     }
 
     fn claim<'a>(&'a self, claim: &'a Claim) -> Reply<'a, Found> {
-        let terms = || [micros(claim.lease), micros(claim.keep), Flag(claim.takes_over)];
+        let terms = || {
+            [
+                micros(claim.lease),
+                micros(claim.keep),
+                Flag(claim.takes_over),
+                Value::Bytes(&claim.route),
+            ]
+        };
         let statement = move || about(claim, statements::CLAIM, terms());
         Box::pin(async move {
             let result = self.run(statement, |rows| rows.first().map(found)).await;
@@ -263,6 +271,8 @@ impl Backend for Table {
     }
 
     fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
-        self.write(move || about(claim, statements::REOPEN, [micros(ttl)]))
+        self.write(move || {
+            about(claim, statements::REOPEN, [micros(ttl), Value::Bytes(&claim.route)])
+        })
     }
 }

@@ -58,7 +58,7 @@ macro_rules! or_replace_where {
     };
 }
 
-/// Takes the id, the owner, the fingerprint, `lease`, `keep` and `takes_over`. Times are in microseconds.
+/// Takes the id, the owner, the fingerprint, `lease`, `keep`, `takes_over` and the route. Times are in microseconds.
 ///
 /// `refusal` reads the statement's snapshot, and if it finds a reason nothing is written or locked.
 /// Otherwise the insert decides, on the newest row, which the snapshot may not show. If that row
@@ -71,7 +71,7 @@ pub(super) const CLAIM: &str = concat!(
     " OR ",
     is_finished!(),
     ") THEN 'unreadable'
-            WHEN r.fingerprint <> $3 THEN 'mismatch'
+            WHEN r.fingerprint <> $3 OR (r.lease_until = 'epoch' AND r.owner <> $7) THEN 'mismatch'
             WHEN r.answer IS NOT NULL THEN 'finished'
             WHEN r.owner = $2 OR r.lease_until = 'epoch' THEN NULL
             WHEN r.lease_until > now() THEN 'running'
@@ -87,7 +87,8 @@ pub(super) const CLAIM: &str = concat!(
     or_replace_where!(),
     "(r.expires_at <= now() AND r.owner IS DISTINCT FROM $2) OR (r.expires_at > now() AND ",
     is_running!(),
-    " AND r.fingerprint = $3 AND (r.owner = $2 OR r.lease_until = 'epoch' OR ($6 AND r.lease_until <= now())))
+    " AND r.fingerprint = $3 AND CASE WHEN r.lease_until = 'epoch' THEN r.owner = $7
+            ELSE r.owner = $2 OR ($6 AND r.lease_until <= now()) END)
         RETURNING 1
     )
     SELECT state, CASE WHEN state = 'finished' THEN chr(92) || 'x' || encode(answer, 'hex') END FROM refusal
@@ -124,10 +125,10 @@ pub(super) const RELEASE: &str = concat!(
     ")"
 );
 
-/// Takes the id, the owner, the fingerprint and `ttl`.
+/// Takes the id, the owner, the fingerprint, `ttl` and the route.
 pub(super) const REOPEN: &str = concat!(
     "INSERT INTO resilience_idempotency AS r (format, id, owner, fingerprint, lease_until, expires_at)
-     VALUES (1, $1, decode(repeat('00', 16), 'hex'), $3, 'epoch', now() + $4 * interval '1 microsecond')",
+     VALUES (1, $1, $5, $3, 'epoch', now() + $4 * interval '1 microsecond')",
     or_replace_where!(),
     "r.expires_at <= now() OR (r.owner = $2 AND ",
     is_running!(),

@@ -155,12 +155,13 @@ impl Records {
         Ok(this)
     }
 
-    /// Runs every script, on a record that no request has.
+    /// Runs scripts that use every command, on a record that no request has.
     async fn try_out(&self) -> Result<(), Failure> {
         let (id, owner) = (random::bytes(), random::bytes());
         let claim = Claim {
             id,
             fingerprint: id,
+            route: owner,
             tenant: id,
             owner,
             lease: TRIAL,
@@ -212,8 +213,8 @@ impl Records {
     }
 }
 
-fn terms(claim: &Claim) -> (u64, u64, u8) {
-    (millis(claim.lease), millis(claim.keep), claim.takes_over.into())
+fn terms(claim: &Claim) -> (u64, u64, u8, &[u8]) {
+    (millis(claim.lease), millis(claim.keep), claim.takes_over.into(), &claim.route)
 }
 
 fn is_granted(reply: &Value) -> bool {
@@ -276,6 +277,6 @@ impl Backend for Records {
     }
 
     fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
-        self.write(scripts::REOPEN, claim, millis(ttl), |_| false)
+        self.write(scripts::REOPEN, claim, (millis(ttl), &claim.route[..]), |_| false)
     }
 }

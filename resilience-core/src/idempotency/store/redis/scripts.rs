@@ -34,14 +34,16 @@ end",
     };
 }
 
-/// Then the lease, the record's life, and 1 if it takes over. It gives a word, or a list of the answer.
+/// Then the lease, the record's life, 1 if it takes over, and the route. It gives a word, or a list of the answer.
 pub(super) const CLAIM: &str = script!(
     r"
 if record then
   if not running and (#record < 34 or record:sub(1, 2) ~= '\1F') then return {ok = 'unreadable'} end
   if record:sub(3, 34) ~= fingerprint then return {ok = 'mismatch'} end
   if not running then return {record:sub(35)} end
-  if not mine and tonumber(record:sub(51)) > 0 then
+  if tonumber(record:sub(51)) == 0 then
+    if record:sub(35, 50) ~= ARGV[6] then return {ok = 'mismatch'} end
+  elseif not mine then
     if tonumber(record:sub(51)) > tonumber(after(0)) then return {ok = 'running'} end
     if ARGV[5] ~= '1' then return {ok = 'lapsed'} end
   end
@@ -77,11 +79,11 @@ pub(super) const RELEASE: &str = script!(
 if mine or not record then redis.call('DEL', key) end"
 );
 
-/// Then the record's life.
+/// Then the record's life, and the route.
 pub(super) const REOPEN: &str = script!(
     r"
 if mine or not record then
   redis.call('PEXPIRE', key, ARGV[3])
-  redis.call('SET', key, '\1R' .. fingerprint .. string.rep('0', 32), 'PX', ARGV[3])
+  redis.call('SET', key, '\1R' .. fingerprint .. ARGV[4] .. string.rep('0', 16), 'PX', ARGV[3])
 end"
 );

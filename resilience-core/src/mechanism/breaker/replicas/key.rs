@@ -34,9 +34,8 @@ fn address(endpoint: &str) -> Option<String> {
     let place = rest.rsplit_once('@').map_or(rest, |(_, place)| place);
     let place = place.split('/').next().unwrap_or(place);
     // An `@` after a `?` may end a password. An `=` is a sign of `host=a password=b`.
-    // One after the first `/` and no colon is part of a path, as is what follows it.
-    let in_path =
-        rest.split_once('/').is_some_and(|(host, path)| path.contains('@') && !host.contains(':'));
+    // One after the first `/` may end a password, or be part of a path.
+    let in_path = rest.split_once('/').is_some_and(|(_, path)| path.contains('@'));
     let unclear = in_path || query.contains('@') || rest.contains([' ', ';', '=']);
     (!unclear).then(|| format!("{scheme}{place}"))
 }
@@ -52,7 +51,9 @@ mod tests {
         for (endpoint, shown) in [
             ("10.0.0.1:80", Some("10.0.0.1:80")),
             ("https://me:secret@a:1/v1?key=secret#secret", Some("https://a:1")),
-            ("me:se/c@ret@[::1]:80", Some("[::1]:80")),
+            ("me:sec@ret@[::1]:80", Some("[::1]:80")),
+            ("me:se/c@ret@[::1]:80", None),
+            ("https://a:8443/hooks/a@secret", None),
             ("cache:6379,password=sec@ret", None),
             ("a/?next=http://secret", Some("a")),
             ("postgres://me:sec?ret@a/db", None),
