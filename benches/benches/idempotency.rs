@@ -25,8 +25,8 @@ fn heap() -> f64 {
 }
 
 /// Microseconds a request, one after another.
-async fn time(
-    service: &mut impl Service<Request<Full<Bytes>>, Response = Response<Full<Bytes>>>,
+async fn time<B>(
+    service: &mut impl Service<Request<Full<Bytes>>, Response = Response<B>>,
     keys: Range<usize>,
     stride: usize,
 ) -> f64 {

@@ -454,7 +454,10 @@ async fn format_1_is_read_and_is_what_is_written() {
     let rows =
         "SELECT array_agg((format, id, fingerprint, length(owner), lease_until IS NULL, answer)
                 ORDER BY id) FROM resilience_idempotency";
-    assert_eq!(new.value(rows).await, old.value(rows).await);
+    // An answer has one more header, the route, which the format has always had room for.
+    let route = r"'\x00000010'::bytea || 'idempotent-route'::bytea || '\x00000000'::bytea";
+    let with_route = format!("overlay(set_byte(answer, 7, 2) PLACING {route} FROM 54 FOR 0)");
+    assert_eq!(new.value(rows).await, old.value(&rows.replace("answer", &with_route)).await);
     assert!(FORMAT_1.contains(PostgresStore::SCHEMA));
 }
 

@@ -40,6 +40,13 @@ fn fixture(name: &str) -> (&'static str, Vec<u8>) {
     (key, (0..hex.len()).step_by(2).map(byte).collect())
 }
 
+/// The fixture's answer with one more header, the route, which the format has always had room for.
+fn with_route(record: &[u8]) -> Vec<u8> {
+    // The record's head and the answer's status; the count of headers; the one header; the body.
+    let (head, header, body) = (&record[..38], &record[42..87], &record[87..]);
+    [head, &2u32.to_be_bytes(), header, b"\0\0\0\x10idempotent-route\0\0\0\0", body].concat()
+}
+
 fn get(server: &RedisServer, key: &str) -> Vec<u8> {
     query(server, &format!("GET {key}"))
 }
@@ -226,7 +233,7 @@ async fn format_1_is_written() {
     let now = || query::<(u64, u64)>(&server, "TIME").0;
     shop.ask("finished", "201").await;
     let (key, value) = fixture("finished");
-    assert_eq!(get(&server, key), value);
+    assert_eq!(get(&server, key), with_route(&value));
     assert!((1..=86_400).contains(&query::<i64>(&server, &format!("TTL {key}"))));
     let start = now();
     spawn(shop.ask("running", "wait"));

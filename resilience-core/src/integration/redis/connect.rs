@@ -167,7 +167,8 @@ async fn primary(
     }
     let found = async {
         let kind = SentinelServerType::Master;
-        SentinelClient::build(sentinels, name.to_owned(), Some(node), kind)?
+        // Only with the redis crate's TLS does this take a `&str`.
+        SentinelClient::build(sentinels, String::from(name), Some(node), kind)?
             .async_get_client()
             .await
     };
