@@ -32,6 +32,8 @@ use crate::outcome::event::KeyOutcome;
 
 /// The limit on one operation of a store.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The wait for a lane outlasts an operation that a silent connection has swallowed.
+const LANE_TIMEOUT: Duration = Duration::from_secs(3);
 /// The longest wait before an operation that failed is made again.
 const LONGEST_PAUSE: Nanos = Nanos::from_millis(500);
 
@@ -126,7 +128,7 @@ impl Holder {
     }
 
     async fn enter<'a>(&self, lanes: &'a Semaphore) -> Result<SemaphorePermit<'a>, StoreError> {
-        timeout(STORE_TIMEOUT, lanes.acquire()).await.ok().and_then(Result::ok).ok_or_else(|| {
+        timeout(LANE_TIMEOUT, lanes.acquire()).await.ok().and_then(Result::ok).ok_or_else(|| {
             // The store may be well, and other tenants' leases renewed.
             let message = "one tenant's requests come faster than the store takes them";
             self.shared.reporter.store_error(message);

@@ -28,7 +28,7 @@ const REFUSALS: [&str; 9] = [
 const LOGIN: &str = "; check the user and password in the URL";
 const ACL: &str = "; allow it in the user's ACL";
 /// By their words, since an error inside a script or a handshake loses its code.
-const CAUSES: [(&str, io::ErrorKind, &str); 15] = [
+const CAUSES: [(&str, io::ErrorKind, &str); 16] = [
     ("NOAUTH", PermissionDenied, LOGIN),
     ("WRONGPASS", PermissionDenied, LOGIN),
     ("NOPERM", PermissionDenied, ACL),
@@ -50,6 +50,11 @@ const CAUSES: [(&str, io::ErrorKind, &str); 15] = [
         "certificate",
         InvalidInput,
         "; it must be trusted here, as through `SSL_CERT_FILE`, and valid for each address that Redis announces",
+    ),
+    (
+        "No nodes found",
+        Other,
+        "; each address that Redis announces must be reachable from here, and with TLS be in its certificate",
     ),
     ("corrupt message", InvalidInput, "; `rediss://` needs a port that speaks TLS"),
 ];

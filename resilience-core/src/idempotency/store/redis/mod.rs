@@ -75,7 +75,11 @@ impl RedisStore {
             );
             io::Error::new(io::ErrorKind::InvalidInput, message)
         };
-        let primaries = primaries.map_err(|failure| refusal(failure.message))?;
+        let primaries = primaries.map_err(|failure| match failure.kind {
+            // It is not reachable, which `connect_volatile` would not change.
+            io::ErrorKind::Other | io::ErrorKind::TimedOut => failure.into(),
+            _ => refusal(failure.message),
+        })?;
         let has_replicas = has_replicas(&primaries, link.has_sentinels());
         records.waits =
             has_replicas.map_err(|problem| refusal(format!("Redis at {link:?} {problem}")))?;
