@@ -58,7 +58,8 @@ pub struct Isolated {
 }
 
 impl Isolated {
-    /// Picks another sequence of jitter. Idempotency keys stay random.
+    /// Picks another sequence of jitter. With any seed but 0, the first, each list of `endpoints` starts
+    /// at a random one, as it does outside a test. Idempotency keys stay random.
     pub fn seed(&self, seed: u64) -> &Self {
         self.registry.controls.seed(seed);
         self

@@ -126,3 +126,18 @@ pub fn transitions(env: &Isolated) -> Vec<BreakerState> {
 /// Makes every Rust block of the README and the manual a doctest.
 #[cfg(doctest)]
 mod manual;
+
+/// A 429 that says that none of the quota is left.
+pub fn used_up(wait: Duration) -> resilience_core::http::StatusError {
+    let headers =
+        [("retry-after-ms", wait.as_millis().to_string()), ("x-ratelimit-remaining", "0".into())];
+    let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    let (sent, got) = (http::HeaderMap::new(), http::HeaderMap::from_iter(headers));
+    resilience_core::http::classify(
+        &http::Method::GET,
+        &sent,
+        http::StatusCode::TOO_MANY_REQUESTS,
+        &got,
+    )
+    .unwrap_err()
+}

@@ -9,7 +9,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use reqwest::Client;
 use resilience_core::http::{self, RequestBuilderExt};
-use resilience_core::{BreakerConfig, BudgetConfig, Config, ErrorKind, Fleet, RateLimitConfig};
+use resilience_core::{BudgetConfig, Config, ErrorKind, Fleet, RateLimitConfig};
 use resilience_core::{Transient, attempt, resilient, snapshot};
 
 use crate::{plain, process};
@@ -26,7 +26,6 @@ pub async fn run(address: &str, redis: &str, payments: &[&str]) -> crate::Result
     Fleet::join(redis, SERVICE).await?;
     let quota = RateLimitConfig::new().rate(QUOTA, Duration::from_secs(1)).burst(BURST);
     Config::new()
-        .default_breaker(BreakerConfig::new().adaptive(true))
         .budget("charges", BudgetConfig::new().fleet(true))
         .rate_limit("prices", quota.max_wait(Duration::from_millis(250)).fleet(true))
         .install()?;

@@ -20,7 +20,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use resilience_core::{BreakerConfig, Config, subscribe};
+use resilience_core::subscribe;
 
 use crate::client::{Order, Receipt};
 use crate::gateway::{Fault, Gateway, Ledger};
@@ -38,9 +38,6 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
         ignore_keys = true;
     }
 
-    // The shop sends few orders, so probe at least once a second to keep the story short.
-    let breaker = BreakerConfig::new().adaptive(true).open_for(Duration::from_secs(1));
-    Config::new().breaker("payments", breaker).install()?;
     subscribe(timeline::report);
 
     let gateway = Gateway::new(ignore_keys);
@@ -78,7 +75,7 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
 
     println!("\nThe gateway is healthy again, which the breaker learns at its next probe");
     gateway.set_down(false);
-    shop.place_orders(13).await;
+    shop.place_orders(3).await;
 
     println!("\nThe shop placed {} orders and got {} receipts.", shop.placed, shop.paid);
     Ok(audit(&gateway.ledger()))

@@ -50,7 +50,7 @@ pub fn report(event: &Event) {
                 BreakerState::Limited => {
                     "LIMITED: a probe succeeded, so it lets more and more through"
                 }
-                BreakerState::Closed => "CLOSED: the limit is no longer needed",
+                BreakerState::Closed => "CLOSED: calls go through again",
                 other => other.as_str(),
             };
             line("breaker", what);

@@ -59,6 +59,15 @@ impl Nanos {
         Self::new(self.nanos() / parts)
     }
 
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        Self::new((self.nanos() as f64 * factor) as u64)
+    }
+
+    /// How many of `other` this is.
+    pub(crate) fn over(self, other: Self) -> f64 {
+        self.nanos() as f64 / other.nanos().max(1) as f64
+    }
+
     /// The point `share` (0 to 1) of the way from here up to `high`.
     pub(crate) fn towards(self, high: Self, share: f64) -> Self {
         let width = high.nanos().saturating_sub(self.nanos());

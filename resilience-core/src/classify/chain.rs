@@ -3,7 +3,7 @@
 use std::error::Error as StdError;
 use std::io::{self, ErrorKind};
 
-use super::transient::{Outcome, Verdict};
+use super::transient::{Class, Outcome, Verdict};
 
 pub(crate) type Link<'a> = &'a (dyn StdError + 'static);
 
@@ -68,7 +68,8 @@ fn of_io_kind(kind: ErrorKind) -> Verdict {
 pub(crate) const TIMED_OUT: Verdict = Verdict::timeout("timed_out");
 
 /// Our own machine is short of something for now, which says nothing of the dependency.
-const SHORTAGE: Verdict = Verdict::transient("system_busy").counting_as(Outcome::Ignore);
+const SHORTAGE: Verdict =
+    Verdict::transient("system_busy").counting_as(Outcome::Ignore).of_class(Class::Local);
 
 /// The system's codes for a lack of descriptors, buffers, memory or locks. std has a kind only for
 /// memory, and gives it also to an allocation that could never succeed.

@@ -110,7 +110,8 @@ impl Advice {
 /// A server that sheds is protecting itself, and a client that stopped calling would lose its share.
 pub(super) fn unless_shed(verdict: Verdict, headers: &HeaderMap) -> Verdict {
     if verdict.class == Class::Unavailable && headers.contains_key(OVERLOADED) {
-        return Verdict { label: "overloaded", ..verdict }.counting_as(Outcome::Ignore);
+        return Verdict { label: "overloaded", exhausted: true, ..verdict }
+            .counting_as(Outcome::Ignore);
     }
     verdict
 }

@@ -137,6 +137,7 @@ fn cautious(a: Verdict, b: Verdict) -> Verdict {
         no_effect: a.no_effect && b.no_effect,
         already_retried: a.already_retried || b.already_retried,
         over_quota: a.over_quota || b.over_quota,
+        exhausted: a.exhausted || b.exhausted,
         outcome: if a.outcome == b.outcome { a.outcome } else { Outcome::Ignore },
         class: if keeps_class { first.class } else { Class::Other },
         ..first

@@ -117,6 +117,7 @@ impl Verdict {
             no_effect: error.had_no_effect(),
             already_retried: error.already_retried(),
             over_quota: error.is_over_quota(),
+            exhausted: false,
             outcome: error.breaker_outcome(),
             class: Class::Other,
             vouched: true,

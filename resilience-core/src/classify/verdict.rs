@@ -34,6 +34,8 @@ pub(crate) enum Class {
     /// An HTTP/2 server did not process the request.
     #[cfg_attr(not(any(feature = "reqwest", feature = "tonic")), allow(dead_code))]
     RefusedStream,
+    /// Our own machine is short of something, or holds a lock. A retry loads no dependency.
+    Local,
     /// The server said never to retry it, which no option overrides.
     DoNotRetry,
 }
@@ -59,6 +61,8 @@ pub struct Verdict {
     pub(crate) no_effect: bool,
     pub(crate) already_retried: bool,
     pub(crate) over_quota: bool,
+    /// The server said that it is overloaded, or with `over_quota`, that none of the quota is left.
+    pub(crate) exhausted: bool,
     pub(crate) outcome: Outcome,
     pub(crate) class: Class,
     /// The program's author has spoken for this error. A rule for a whole type says only whether
@@ -118,6 +122,17 @@ impl Verdict {
         Self { transient, outcome: Outcome::failure_if(transient), ..self }
     }
 
+    /// Whether it lost a race in a system that works, so that a retry adds to no trouble.
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.outcome == Outcome::Success && !self.says_overloaded() || self.class == Class::Local
+    }
+
+    pub(crate) fn says_overloaded(&self) -> bool {
+        self.exhausted
+            || self.over_quota
+            || self.class == Class::Unavailable && self.retry_after.is_some()
+    }
+
     pub(crate) const UNRECOGNISED: Self =
         Self::permanent("unrecognised").counting_as(Outcome::Ignore).of_class(Class::Unrecognised);
 
@@ -128,6 +143,7 @@ impl Verdict {
             no_effect: false,
             already_retried: false,
             over_quota: false,
+            exhausted: false,
             outcome: Outcome::Success,
             class: Class::Other,
             vouched: false,

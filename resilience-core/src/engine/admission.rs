@@ -2,7 +2,7 @@
 //!
 //! This only decides. The driver does the waiting, so nothing here needs a runtime.
 
-use std::task::{Context, Poll};
+use std::task::Context;
 
 use super::call::{Call, HoldsPlan, Phase};
 use super::gates;
@@ -27,8 +27,8 @@ pub(super) enum Hold {
     Yield,
     /// Sleeps, calls [`Call::end_wait`], then asks again.
     Until(Time),
-    /// Asks again when woken, unless the attempt's deadline comes first.
-    Turn,
+    /// Asks again when woken, or at this time, unless the attempt's deadline comes first.
+    Turn(Time),
     /// Asks again when woken, or at this time.
     Token(Time),
     /// The body may not run.
@@ -80,7 +80,8 @@ impl<P: HoldsPlan> Call<P> {
     #[inline(never)]
     fn step(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
         // A first attempt keeps its place in a queue, and the line for quota decides for itself.
-        let keeps_place = self.phase == Phase::Queued && self.attempt.number == 1;
+        let keeps_place = self.phase == Phase::Queued && self.attempt.number == 1
+            || !self.admitted && self.is_held();
         if self.is_stopped() && !keeps_place && !self.is_in_line() {
             return Err(self.stop_waiting());
         }
@@ -91,16 +92,20 @@ impl<P: HoldsPlan> Call<P> {
                 Err(Hold::Yield)
             }
             Phase::Waiting => Err(Hold::Until(self.rare().wait_ends)),
-            Phase::Queued => match self.attempt.passes.poll_turn(cx) {
-                Poll::Ready(()) => self.leave_queue(&mut clock),
-                Poll::Pending => Err(Hold::Turn),
-            },
+            Phase::Queued => {
+                self.attempt.timer.clear();
+                match self.attempt.passes.poll_turn(&self.plan.options, cx.waker(), clock.now())? {
+                    None => self.leave_queue(&mut clock, cx),
+                    Some(alarm) => Err(Hold::Turn(alarm)),
+                }
+            }
             Phase::Admitting => {
                 let has_deadline = self.deadline != Time::NEVER && !self.is_in_line();
                 if has_deadline && clock.now() >= self.deadline {
                     return Err(Hold::Halt(Halt::Expired(Expiry::Call)));
                 }
-                if self.pay_token(&mut clock, cx)? {
+                self.pay_token(clock.now(), cx)?;
+                if self.sit_out_hold(&mut clock, cx)? {
                     self.pay_and_admit(&mut clock, cx)
                 } else {
                     Ok(())
@@ -110,19 +115,6 @@ impl<P: HoldsPlan> Call<P> {
                 unreachable!("a call is only held up between its start and its end")
             }
         }
-    }
-
-    /// Pays what an unlimited call owes, and says so, or else holds it up.
-    fn pay_token(&mut self, clock: &mut Clock, cx: &mut Context<'_>) -> Result<bool, Hold> {
-        let Some(wait) = &mut self.rare().token_wait else { return Ok(true) };
-        let (polled, due) = (wait.poll(clock.now(), cx), wait.due);
-        let Poll::Ready(paid) = polled else { return Err(Hold::Token(wait.alarm())) };
-        self.attempt.timer.clear();
-        match paid {
-            Ok(()) => self.rare().token_wait = None,
-            Err(until_token) => self.pause(until_token, due, clock),
-        }
-        Ok(paid.is_ok())
     }
 
     pub(super) fn stop_waiting(&mut self) -> Hold {
@@ -146,8 +138,9 @@ impl<P: HoldsPlan> Call<P> {
     #[inline(always)]
     pub(super) fn admit(&mut self, clock: &mut Clock) -> Result<(), Hold> {
         let waits = match self.pass_gates(clock) {
+            Ok(true) if self.attempt.passes.is_held_by_bulkhead() => return Ok(()),
             Ok(waits) => waits,
-            Err(refusal) => return self.refused(refusal, clock),
+            Err(refusal) => return self.hold_or_refuse(refusal, clock),
         };
         if std::mem::replace(&mut self.admitted, true) {
             self.count_retry();
@@ -179,7 +172,7 @@ impl<P: HoldsPlan> Call<P> {
         }
     }
 
-    fn leave_queue(&mut self, clock: &mut Clock) -> Result<(), Hold> {
+    fn leave_queue(&mut self, clock: &mut Clock, cx: &mut Context<'_>) -> Result<(), Hold> {
         let (left, limit) = (self.attempt.deadline - clock.now(), self.nearest_limit());
         if left == Nanos::ZERO {
             return Err(Hold::Halt(Halt::Expired(limit)));
@@ -192,10 +185,7 @@ impl<P: HoldsPlan> Call<P> {
         if self.returns_to_line(now) {
             return Ok(());
         }
-        if let Some(start) = self.pay_after_queue(now) {
-            self.attempt.timer.clear();
-            return Err(Hold::Token(start.min(self.attempt.deadline)));
-        }
+        self.pay_after_queue(now, cx)?;
         self.note_if_starved(now);
         self.start_body(clock);
         Ok(())
@@ -233,19 +223,15 @@ impl<P: HoldsPlan> Call<P> {
             return Err(refusal.into());
         }
         let expected = reopens.map_or(self.plan.settings().base_delay(), |until| until - now);
-        self.pause(expected, self.deadline, clock);
+        let length = expected.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let length = self.plan.settings().backoff().stretch(length, Registry::current().random());
+        self.rare().wait_ends = self.deadline.min(now + length);
+        self.phase = Phase::Waiting;
         // At an inherited deadline it would be dropped, with no error of its own and no fallback.
         if self.end_of_patience() <= self.rare().wait_ends {
             return Err(refusal.into());
         }
         Ok(())
-    }
-
-    fn pause(&mut self, expected: Nanos, latest: Time, clock: &mut Clock) {
-        let length = expected.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        let length = self.plan.settings().backoff().stretch(length, Registry::current().random());
-        self.rare().wait_ends = latest.min(clock.now() + length);
-        self.phase = Phase::Waiting;
     }
 
     pub(super) fn nearest_limit(&self) -> Expiry {

@@ -9,7 +9,7 @@ use tokio::task::coop::unconstrained;
 
 use super::admission::Hold;
 use super::call::{Call, HoldsPlan};
-use super::judgement::{Failed, Halt};
+use super::judgement::{Failed, Halt, Next};
 use crate::base::time::Time;
 use crate::context::{self, waits};
 use crate::outcome::error::Refusal;
@@ -74,6 +74,19 @@ impl<P: HoldsPlan> Call<P> {
         result
     }
 
+    /// Waits for the token that a retry needs, and says what follows.
+    pub(crate) fn sit_out_budget(&mut self, mut stop: Pin<&mut Option<impl Future>>) -> Next {
+        let bell = Arc::new(Bell::default());
+        let waker = Waker::from(Arc::clone(&bell));
+        loop {
+            without_budget(&waker, |cx| self.watch(cx, stop.as_mut()));
+            match self.ask_for_token(&waker) {
+                Ok(next) => return next,
+                Err(alarm) => _ = bell.sleep(alarm),
+            }
+        }
+    }
+
     fn sit_out(&mut self, hold: Hold, bell: &Bell) -> Result<(), Halt> {
         match hold {
             Hold::Halt(halt) => return Err(halt),
@@ -84,10 +97,10 @@ impl<P: HoldsPlan> Call<P> {
                     self.end_wait();
                 }
             }
-            Hold::Turn => {
+            Hold::Turn(alarm) => {
                 // No caller can drop this call at its deadline, so it leaves the queue by itself.
                 let (own, inherited) = (self.attempt.deadline, context::deadline());
-                if bell.sleep(own.min(inherited)) {
+                if bell.sleep(own.min(inherited).min(alarm)) && own.min(inherited) <= alarm {
                     return Err(if own <= inherited {
                         Halt::Expired(self.nearest_limit())
                     } else {

@@ -4,15 +4,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::attempt::Attempt;
+use super::holding::limits;
 pub(crate) use super::holding::{HoldsPlan, OwnPlan};
-use super::judgement::TokenWait;
 use super::quota::Paying;
+use super::tokens::Owed;
 use crate::base::time::{Clock, Time};
 use crate::classify::transient::Outcome;
 use crate::context::key::CallKey;
 use crate::context::pending::PendingEffect;
 use crate::context::{self, Frame, Notebook, waits};
+use crate::mechanism::breaker::Waiter;
 use crate::mechanism::gate::Ending;
+use crate::mechanism::rate_limit::Promise;
 use crate::observe::counters::Counter;
 use crate::options::backoff::Progress;
 use crate::options::plan::Route;
@@ -42,8 +45,11 @@ pub(super) struct Rare {
     pub(super) last_failure: Option<Arc<LastFailure>>,
     /// The library ended the attempt that was last retried.
     pub(super) last_was_ours: bool,
-    pub(super) token_wait: Option<TokenWait>,
+    pub(super) owed: Option<Owed>,
+    /// Its place in the breaker's line.
+    pub(super) held: Option<Waiter>,
     pub(super) paying: Paying,
+    pub(super) promise: Option<Promise>,
     /// The attempt was admitted once before, and a pause sent it back to wait for quota.
     pub(super) is_counted: bool,
     pub(super) route: Option<Box<Route>>,
@@ -157,6 +163,7 @@ impl<P: HoldsPlan> Call<P> {
         self.attempt.settle(plan, ending);
         self.tell_route(Outcome::Success);
         plan.credit_success();
+        limits(plan).rate_limit.get().inspect(|limit| limit.note_success());
         plan.function.count(Counter::Successes);
         if self.attempt.number > 1 {
             self.credit_retry();
@@ -168,9 +175,6 @@ impl<P: HoldsPlan> Call<P> {
     fn credit_retry(&self) {
         if self.attempt.number > 1 + u32::from(self.was_hedged()) {
             self.plan.function.count(Counter::SavedByRetry);
-            if self.route().is_some_and(Route::is_first_visit) {
-                self.plan.credit_failover();
-            }
         }
     }
 

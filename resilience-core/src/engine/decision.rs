@@ -20,6 +20,7 @@ pub(crate) struct Facts {
     pub(crate) progress: Progress,
     /// How much longer a gate is sure to refuse.
     pub(crate) shut_for: Option<(Refusal, Nanos)>,
+    pub(crate) has_breaker: bool,
     /// The wait for quota as it stands, and the longest that is allowed.
     pub(crate) quota: Option<(Nanos, Nanos)>,
     pub(crate) time_left: Option<Nanos>,
@@ -35,8 +36,24 @@ pub(crate) struct Wait {
     pub(crate) length: Nanos,
     /// The length before any hint, which the next decorrelated wait grows from.
     pub(crate) backoff: Nanos,
-    /// The budget was empty, and the call expects to wait this long for a token.
-    pub(crate) until_token: Option<Nanos>,
+    /// The budget was empty.
+    pub(crate) owed: Option<Debt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Debt {
+    /// How long time alone needs to earn the token.
+    pub(crate) expected: Nanos,
+    /// How long a call with a number of retries may wait for it.
+    pub(crate) patience: Nanos,
+}
+
+/// What a retry takes from the budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Price {
+    Token,
+    /// A token, and one of the few that are allowed at a server that says that it is overloaded.
+    Overload,
 }
 
 impl Facts {
@@ -74,28 +91,29 @@ pub(crate) fn rule_out(
 }
 
 /// Applies the rules in order. `take_token` is called last, and only if all else allows a retry.
-/// Where there is no token, it says how long one will take.
+/// Where there is no token, it says how long one will take, if one may be waited for.
 pub(crate) fn decide(
     settings: &Settings,
     safety: Safety,
     facts: &Facts,
     mut random: impl FnMut() -> f64,
-    take_token: impl FnOnce() -> Result<(), Nanos>,
+    take_token: impl FnOnce(Price) -> Result<(), Option<Nanos>>,
 ) -> Result<Wait, GiveUpReason> {
     rule_out(settings, safety, facts)?;
     let limited = !settings.unlimited();
+    // A quota is seldom renewed sooner, so earlier retries would be spent for nothing.
+    let awaits_quota = facts.verdict.over_quota
+        && facts.longest_hint().is_none()
+        && settings.base_delay.is_none()
+        && facts.delay.is_none();
+    let spacing = Settings {
+        base_delay: awaits_quota.then_some(QUOTA_BASE_DELAY).or(settings.base_delay),
+        ..*settings
+    };
     let (kind, backoff) = match facts.delay {
         // The user's own schedule gets no jitter.
         Some(delay) => (Backoff::Constant, delay),
-        // A quota is seldom renewed sooner, so earlier retries would be spent for nothing.
-        None if facts.verdict.over_quota && facts.longest_hint().is_none() => {
-            let base_delay = settings.base_delay.or(Some(QUOTA_BASE_DELAY));
-            (
-                settings.backoff(),
-                Settings { base_delay, ..*settings }.wait(facts.progress, random()),
-            )
-        }
-        None => (settings.backoff(), settings.wait(facts.progress, random())),
+        None => (settings.backoff(), spacing.wait(facts.progress, random())),
     };
     let hinted = facts.longest_hint().map_or(Nanos::ZERO, |hint| {
         let stretched = kind.stretch(hint, random());
@@ -109,10 +127,41 @@ pub(crate) fn decide(
     let until_admitted = length.max(until_open).max(until_quota);
     let too_late = |wait: Nanos| facts.time_left.is_some_and(|left| wait >= left);
     stop_if(too_late(until_admitted), GiveUpReason::OutOfTime)?;
-    let until_token = take_token().err();
-    stop_if(until_token.is_some() && limited, GiveUpReason::BudgetExhausted)?;
-    stop_if(until_token.is_some_and(too_late), GiveUpReason::OutOfTime)?;
-    Ok(Wait { length, backoff, until_token })
+    if facts.verdict.is_conflict() {
+        return Ok(Wait { length, backoff, owed: None });
+    }
+    let is_heeded = awaits_quota || hinted > Nanos::ZERO;
+    let price = if limited && facts.verdict.says_overloaded() && !is_heeded {
+        Price::Overload
+    } else {
+        Price::Token
+    };
+    let Err(expected) = take_token(price) else { return Ok(Wait { length, backoff, owed: None }) };
+    let expected = expected.ok_or(GiveUpReason::BudgetExhausted)?;
+    let patience =
+        if limited { remaining_backoffs(&spacing, facts).max(length) } else { Nanos::MAX };
+    // Timeouts may come from a queue. A line of their retries would fill it again at the first
+    // successes, and only a breaker would stop that.
+    let may_relapse = limited && facts.verdict.class == Class::Timeout && !facts.has_breaker;
+    stop_if(may_relapse || patience == Nanos::ZERO, GiveUpReason::BudgetExhausted)?;
+    stop_if(!limited && too_late(expected), GiveUpReason::OutOfTime)?;
+    Ok(Wait { length, backoff, owed: Some(Debt { expected, patience }) })
+}
+
+/// The longest that the waits before all the retries that are left could take.
+fn remaining_backoffs(settings: &Settings, facts: &Facts) -> Nanos {
+    let left = settings.retries().saturating_sub(facts.progress.retries);
+    if facts.no_delays {
+        return Nanos::ZERO;
+    }
+    let (mut total, mut wait, mut progress) = (Nanos::ZERO, Nanos::ZERO, facts.progress);
+    // After so many doublings, every backoff has reached its cap.
+    let growing = left.min(u64::BITS);
+    for _ in 0..growing {
+        wait = facts.delay.unwrap_or_else(|| settings.wait(progress, 1.0));
+        (total, progress) = (total + wait, progress.after(wait));
+    }
+    total + wait.times((left - growing).into())
 }
 
 #[cfg(test)]
@@ -147,6 +196,7 @@ mod tests {
                 hint: None,
                 progress: Progress::default(),
                 shut_for: None,
+                has_breaker: false,
                 quota: None,
                 time_left: None,
                 no_delays: false,
@@ -162,9 +212,9 @@ mod tests {
             case.safety,
             &case.facts,
             || 1.0,
-            || {
+            |_| {
                 asked = true;
-                if case.token { Ok(()) } else { Err(SECOND) }
+                if case.token { Ok(()) } else { Err(case.settings.unlimited().then_some(SECOND)) }
             },
         );
         assert_eq!(
@@ -211,7 +261,7 @@ mod tests {
                 rules().map(|rule| rule.0).find(ends),
                 "{set:08b} {unlimited}"
             );
-            assert!(decision.is_err() || decision.unwrap().until_token.is_some() == (set >= 256));
+            assert!(decision.is_err() || decision.unwrap().owed.is_some() == (set >= 256));
         }
     }
 

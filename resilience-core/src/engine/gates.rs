@@ -1,15 +1,16 @@
 //! The gates that an attempt passes, in order, and the passes that it holds.
 
-use std::task::{Context, Poll, ready};
+use std::task::Waker;
 
 use crate::base::name::Name;
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos, Time};
 use crate::context::{self, GATES, SharedPasses};
 use crate::mechanism::Observable;
-use crate::mechanism::breaker::Breaker;
-use crate::mechanism::bulkhead::Bulkhead;
+use crate::mechanism::breaker::{Breaker, Ticket};
+use crate::mechanism::bulkhead::{Bulkhead, Slot};
 use crate::mechanism::gate::{Admission, Ending, Gate, Timing};
+use crate::mechanism::line::Turn;
 use crate::options::set::{Options, Resolved};
 use crate::outcome::error::Refusal;
 
@@ -30,7 +31,7 @@ macro_rules! in_order {
             #[inline(always)]
             pub(super) fn admit(&mut self, gates: &Gates, clock: &mut Clock) -> Result<bool, Refusal> {
                 let ([$($gate),+], mut waits) = (&mut self.shared, false);
-                $(if let Some(gate) = gates.$gate.get() {
+                $(if let Some(gate) = gates.$gate.get().filter(|_| self.$gate.is_none()) {
                     waits |= admit(gate, &mut self.$gate, $gate, clock)?;
                 })+
                 Ok(waits)
@@ -45,11 +46,16 @@ macro_rules! in_order {
                 [$(gates.$gate.get().filter(|_| $gate).map_or(0, Ref::address)),+]
             }
 
-            pub(super) fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-                $(if let Some(pass) = &mut self.$gate {
-                    ready!($type::poll_turn(pass, cx));
+            /// While it must wait, gives the time to ask again if it is not woken before.
+            pub(super) fn poll_turn(&mut self, gates: &Gates, waker: &Waker, now: Time) -> Result<Option<Time>, Refusal> {
+                $(if let (Some(pass), Some(gate)) = (&mut self.$gate, gates.$gate.get()) {
+                    match gate.poll_turn(pass, waker, now) {
+                        Turn::Served(()) => {}
+                        Turn::Wait(alarm) => return Ok(Some(alarm)),
+                        Turn::Refused => return Err($type::REFUSAL),
+                    }
                 })+
-                Poll::Ready(())
+                Ok(None)
             }
 
             #[inline]
@@ -92,9 +98,9 @@ macro_rules! in_order {
         }
 
         /// The first gate that allows no retry now, and how long it is sure to refuse one.
-        pub(super) fn bar_retries(gates: &Gates, now: Time) -> Option<(Refusal, Nanos)> {
+        pub(super) fn bar_retries(gates: &Gates, is_first: bool, now: Time) -> Option<(Refusal, Nanos)> {
             shut(gates, now).map(|(refusal, until)| (refusal, until - now))
-                $(.or_else(|| gates.$gate.get()?.bars_retries(now).then_some(($type::REFUSAL, Nanos::ZERO))))+
+                $(.or_else(|| gates.$gate.get()?.bars_retry(is_first).then_some(($type::REFUSAL, Nanos::ZERO))))+
         }
 
         pub(super) fn are_calm(gates: &Gates) -> bool {
@@ -136,6 +142,22 @@ macro_rules! in_order {
             [$(gates.$gate.get().and_then(|gate| gate.conflict_with(limit))),+].into_iter().flatten()
         }
     };
+}
+
+impl Passes {
+    /// For an attempt that the breaker's line has let in.
+    pub(super) fn take_ticket(&mut self, ticket: Ticket) {
+        (self.shared[0], self.breaker) = (Breaker::shares(&ticket), Some(ticket));
+    }
+
+    /// Before it is admitted, an attempt has one only if a line has let it in.
+    pub(super) fn has_any(&self) -> bool {
+        self.breaker.is_some() || self.bulkhead.is_some()
+    }
+
+    pub(super) fn is_held_by_bulkhead(&self) -> bool {
+        matches!(self.bulkhead, Some(Slot::Held(_)))
+    }
 }
 
 // An attempt that the breaker would refuse must not take a slot, or a place in the queue.

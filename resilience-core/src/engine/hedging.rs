@@ -142,7 +142,7 @@ impl Race {
     fn finish(&mut self, call: &mut Call<impl HoldsPlan>, succeeded: bool) {
         let hedges = &call.plan.function.hedges;
         if succeeded {
-            hedges.earn();
+            hedges.bucket.earn();
         }
         // If the hedge won, the first attempt would have taken at least this, which is past the percentile.
         if succeeded
@@ -191,7 +191,7 @@ impl<P: HoldsPlan> Call<P> {
             || self.notes.effects.bar_a_hedge()
             || context::enclosing().is_some_and(|frame| frame.may_hedge)
             || self.plan.budget().is_some_and(|budget| budget.time_to_serve(now) > Nanos::ZERO);
-        if is_barred || !self.plan.function.hedges.spend() {
+        if is_barred || !self.plan.function.hedges.bucket.take(now) {
             return None;
         }
         let attempt = Attempt { number: 2, may_hedge: true, ..Attempt::first() };
@@ -208,7 +208,7 @@ impl<P: HoldsPlan> Call<P> {
         if !is_admitted {
             self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
             self.change_places(&mut aside);
-            self.plan.function.hedges.refund();
+            self.plan.function.hedges.bucket.refund();
             return None;
         }
         if let Some((route, at)) = self.rare().route.as_mut().zip(place) {

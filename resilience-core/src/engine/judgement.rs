@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::call::{Call, HoldsPlan, Phase};
-use super::decision::{Facts, Wait, decide, rule_out};
+use super::decision::{Facts, Price, Wait, decide, rule_out};
 use super::gates;
 use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
 use crate::classify::transient::{Class, Outcome, Verdict};
 use crate::mechanism::Observable;
-pub(super) use crate::mechanism::budget::TokenWait;
 use crate::mechanism::gate::Ending;
 use crate::observe::counters::Counter;
 use crate::outcome::error::{Error, Expiry, LastFailure, Limit, Refusal};
@@ -61,6 +60,8 @@ pub enum Failed<E> {
 pub enum Next {
     /// Make another attempt.
     Retry(Retry),
+    /// Keep the error and wait for a token, which then gives one of the others.
+    Wait,
     /// Run the fallback, if there is one.
     GiveUp(GiveUp),
     /// Return the failure: it is permanent, or may have had an effect.
@@ -114,7 +115,7 @@ impl<P: HoldsPlan> Call<P> {
             self.plan.function.note_unrecognised();
         }
         let next = self.judge_verdict(verdict, false, schedule);
-        if let Next::Retry(_) = next {
+        if let Next::Retry(_) | Next::Wait = next {
             let rare = self.rare();
             rare.last_failure = Some(LastFailure::new(verdict.label, None));
             rare.last_was_ours = false;
@@ -135,7 +136,8 @@ impl<P: HoldsPlan> Call<P> {
     pub fn retries_value(&mut self, schedule: ByNumber<'_>) -> bool {
         self.attempt.note_latency(&self.plan, true);
         let verdict = Verdict { vouched: true, ..Verdict::transient("retry_ok_if") };
-        matches!(self.judge_error(verdict, schedule), Next::Retry(_))
+        let next = self.judge_error(verdict, schedule);
+        matches!(if let Next::Wait = next { self.do_without_token() } else { next }, Next::Retry(_))
     }
 
     /// Whether it ended an attempt, rather than keep one from starting.
@@ -170,7 +172,7 @@ impl<P: HoldsPlan> Call<P> {
         }
         let judge = |schedule: ByNumber<'_>| self.judge_verdict(verdict, interrupted, schedule);
         let next = with_error(schedule, &error, judge);
-        if let Next::Retry(_) = next {
+        if let Next::Retry(_) | Next::Wait = next {
             let rare = self.rare();
             rare.last_failure.get_or_insert_with(|| LastFailure::new(verdict.label, None));
             rare.last_was_ours = true;
@@ -186,7 +188,8 @@ impl<P: HoldsPlan> Call<P> {
             self.attempt.note_latency(&self.plan, false);
         }
         let outcome = if dependency_hung { Outcome::Failure } else { Outcome::Ignore };
-        let verdict = Verdict::transient(halt.kind().as_str()).counting_as(outcome);
+        let class = if matches!(halt, Halt::Expired(_)) { Class::Timeout } else { Class::Other };
+        let verdict = Verdict::transient(halt.kind().as_str()).counting_as(outcome).of_class(class);
         Verdict { no_effect: self.phase != Phase::Running, ..verdict }
     }
 
@@ -199,11 +202,12 @@ impl<P: HoldsPlan> Call<P> {
     #[inline(always)]
     fn end_by<E>(&mut self, halt: Halt, convert: impl FnOnce(Error) -> E) -> (E, Next) {
         self.report_halt(halt);
+        if self.rare.is_some() {
+            self.leave_line();
+            self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
+        }
         let reason = match halt {
-            Halt::Stopped => {
-                self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
-                GiveUpReason::Stopped
-            }
+            Halt::Stopped => GiveUpReason::Stopped,
             Halt::Refused(refusal @ Refusal::NoEndpoint) => refusal.reason(),
             Halt::Refused(refusal) if !self.plan.settings().unlimited() => refusal.reason(),
             Halt::Refused(_) | Halt::Expired(_) => GiveUpReason::OutOfTime,
@@ -285,7 +289,8 @@ impl<P: HoldsPlan> Call<P> {
             nested_gave_up: self.notes.nested_gave_up,
             hint: self.notes.hint,
             progress: self.progress(),
-            shut_for: gates::bar_retries(&plan.options, now),
+            shut_for: gates::bar_retries(&plan.options, self.progress().retries == 0, now),
+            has_breaker: plan.options.breaker.get().is_some(),
             quota: plan.options.rate_limit.get().map(|limit| limit.outlook(now)),
             time_left: (deadline != Time::NEVER).then(|| deadline - now),
             no_delays: registry.skips_delays(),
@@ -300,8 +305,9 @@ impl<P: HoldsPlan> Call<P> {
             facts.delay = Some(Nanos::of(self.hook(|| schedule(facts.progress.retries))));
         }
         let plan = &*self.plan;
-        let take_token = || match plan.budget() {
-            Some(budget) if !budget.take(now) => Err(budget.time_to_serve(now)),
+        let take_token = |price| match plan.budget() {
+            Some(budget) if price == Price::Overload && !budget.take_for_overload(now) => Err(None),
+            Some(budget) if !budget.take(now) => Err(Some(budget.time_to_serve(now))),
             _ => Ok(()),
         };
         match decide(
@@ -311,7 +317,10 @@ impl<P: HoldsPlan> Call<P> {
             || registry.random(),
             take_token,
         ) {
-            Ok(wait) => self.retry(wait, now, deadline, verdict.label),
+            Ok(wait @ Wait { owed: Some(debt), .. }) => {
+                self.owe(wait, debt, now, deadline, verdict.label)
+            }
+            Ok(wait) => self.retry(wait, now, verdict.label),
             Err(reason) => {
                 // Whatever ended this call, retries below it must not be multiplied from above.
                 let retried_below = facts.nested_gave_up || verdict.already_retried;
@@ -327,14 +336,11 @@ impl<P: HoldsPlan> Call<P> {
         }
     }
 
-    fn retry(&mut self, wait: Wait, now: Time, deadline: Time, label: &'static str) -> Next {
-        let token_wait = wait.until_token.zip(self.plan.budget()).map(|(expected, budget)| {
-            TokenWait::new(budget, now, expected, deadline != Time::NEVER)
-        });
+    /// `failed_at` is when the wait began.
+    pub(super) fn retry(&mut self, wait: Wait, failed_at: Time, label: &'static str) -> Next {
         let rare = self.rare();
         rare.progress = rare.progress.after(wait.backoff);
-        rare.token_wait = token_wait;
-        rare.wait_ends = now + wait.length;
+        rare.wait_ends = failed_at + wait.length;
         self.phase = if wait.length == Nanos::ZERO { Phase::Yielding } else { Phase::Waiting };
         let (attempt, wait) = (self.attempt.number, wait.length.duration());
         report(Event::Retry { function: self.plan.function.name.clone(), attempt, wait, label });
@@ -342,7 +348,10 @@ impl<P: HoldsPlan> Call<P> {
     }
 
     #[inline]
-    fn give_up(&mut self, reason: GiveUpReason, label: &'static str) -> Next {
+    pub(super) fn give_up(&mut self, reason: GiveUpReason, label: &'static str) -> Next {
+        if reason == GiveUpReason::BudgetExhausted {
+            self.plan.budget().inspect(|budget| budget.report_refusal(Time::now()));
+        }
         (self.phase, self.reason) = (Phase::GaveUp, reason);
         self.stops_caller |= match reason.stops_caller() {
             StopsCaller::Never => false,

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use super::admission::Hold;
 use super::call::{Call, HoldsPlan, Phase};
 use super::holding::limits;
-use super::judgement::{Failed, Halt};
+use super::judgement::{Failed, Halt, Next};
 use crate::context::{Frame, waits};
 use crate::outcome::error::Expiry;
 
@@ -78,6 +78,22 @@ impl<P: HoldsPlan> Call<P> {
         Poll::Ready(())
     }
 
+    /// Waits for the token that a retry needs, and says what follows.
+    pub(crate) fn poll_budget(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
+        let polled = loop {
+            self.attempt.timer.clear();
+            match self.ask_for_token(cx.waker()) {
+                Ok(next) => break Poll::Ready(next),
+                Err(alarm) if self.attempt.timer.poll(alarm, cx).is_pending() => {
+                    break Poll::Pending;
+                }
+                Err(_) => {}
+            }
+        };
+        waits::account(polled.is_pending());
+        polled
+    }
+
     /// Ready when the body may run, or a limit says that it may not.
     #[inline]
     fn poll_admission(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Halt>> {
@@ -97,7 +113,10 @@ impl<P: HoldsPlan> Call<P> {
         while let Some(hold) = first.take().or_else(|| self.advance(cx).err()) {
             match hold {
                 Hold::Halt(halt) => return Poll::Ready(Err(halt)),
-                Hold::Turn => return self.poll_time_limit(cx).map(Halt::Expired).map(Err),
+                Hold::Turn(alarm) if alarm < self.attempt.deadline => {
+                    ready!(self.attempt.timer.poll(alarm, cx))
+                }
+                Hold::Turn(_) => return self.poll_time_limit(cx).map(Halt::Expired).map(Err),
                 Hold::Yield => {
                     cx.waker().wake_by_ref();
                     return Poll::Pending;

@@ -23,8 +23,6 @@ pub(super) enum Paying {
     #[default]
     Nothing,
     InLine(Waiter),
-    /// It has left a gate's queue, and may start at this time.
-    Booked(Time),
     Running(Stopwatch),
 }
 
@@ -54,10 +52,13 @@ impl<P: HoldsPlan> Call<P> {
         let admitted = self.admit(clock);
         let Some(limit) = self.plan.options.rate_limit.get() else { return admitted };
         if self.phase != Phase::Running {
-            if !(self.phase == Phase::Queued && receipt.stands_in_a_queue) {
+            if self.phase == Phase::Queued {
+                let promise = limit.defer(receipt, now);
+                self.rare().promise = Some(promise);
+            } else {
                 limit.refund(receipt, now);
             }
-            self.leave_line();
+            self.rare().paying = Paying::Nothing;
         } else if paid.is_none() {
             if let Paying::InLine(waiter) = std::mem::take(&mut self.rare().paying) {
                 self.rare().paying = Paying::Running(waiter.into_stopwatch(now));
@@ -79,12 +80,15 @@ impl<P: HoldsPlan> Call<P> {
     }
 
     fn wait_for_quota(&mut self, now: Time, cx: &mut Context<'_>) -> Result<Receipt, Hold> {
+        let is_queued = self.phase == Phase::Queued;
         let mut waiter = match std::mem::take(&mut self.rare().paying) {
             Paying::InLine(waiter) => Some(waiter),
-            Paying::Nothing | Paying::Booked(_) | Paying::Running(_) => {
+            Paying::Nothing | Paying::Running(_) => {
                 let patience = Patience {
                     start_by: self.end_of_patience(),
-                    end_by: self.deadline.min(context::deadline()),
+                    end_by: if is_queued { self.attempt.deadline } else { self.deadline }
+                        .min(context::deadline()),
+                    is_back: self.attempt.passes.has_any(),
                     ignores_max_wait: self.plan.settings().unlimited(),
                 };
                 let limit = self.plan.options.rate_limit.get();
@@ -92,7 +96,8 @@ impl<P: HoldsPlan> Call<P> {
             }
         };
         let is_near = |waiter: &mut Waiter| waiter.hurry(now + LAST_CHANCE, now);
-        if self.is_stopped() && (self.admitted || !waiter.as_mut().is_some_and(is_near)) {
+        let is_retry = self.admitted && !(is_queued && self.attempt.number == 1);
+        if self.is_stopped() && (is_retry || !waiter.as_mut().is_some_and(is_near)) {
             return Err(self.stop_waiting());
         }
         // The time to ask again may have moved.
@@ -109,22 +114,25 @@ impl<P: HoldsPlan> Call<P> {
         outcome
     }
 
-    /// A call that ends may still run a fallback, which must not hold up the line.
+    /// A call that ends may still run a fallback, which must not hold up any line.
     #[inline]
     pub(super) fn leave_line(&mut self) {
         if let Some(rare) = &mut self.rare {
-            rare.paying = Paying::Nothing;
+            (rare.paying, rare.promise, rare.held, rare.owed) = (Paying::Nothing, None, None, None);
         }
     }
 
     /// An attempt that leaves a gate's queue pays then, or all of the queue could start at once.
-    /// This gives the time until which it must wait.
-    pub(super) fn pay_after_queue(&mut self, now: Time) -> Option<Time> {
-        let limit = self.plan.options.rate_limit.get()?;
-        let paying = &mut self.rare.get_or_insert_default().paying;
-        let start = if let Paying::Booked(start) = *paying { start } else { limit.book(now) };
-        *paying = if start > now { Paying::Booked(start) } else { Paying::Nothing };
-        (start > now).then_some(start)
+    pub(super) fn pay_after_queue(&mut self, now: Time, cx: &mut Context<'_>) -> Result<(), Hold> {
+        if self.plan.options.rate_limit.get().is_none() {
+            return Ok(());
+        }
+        self.wait_for_quota(now, cx)?;
+        if let Some(promise) = self.rare().promise.take() {
+            promise.keep();
+        }
+        self.rare().paying = Paying::Nothing;
+        Ok(())
     }
 
     /// An attempt whose turn at a gate comes during a pause goes back to wait for quota.
@@ -140,7 +148,8 @@ impl<P: HoldsPlan> Call<P> {
         true
     }
 
-    /// Pauses the rate limit if this is a refusal for quota with a hint, and says whether it is.
+    /// Says whether this is a refusal for quota with a hint. One may be a stray, so it pauses the
+    /// other callers only if it says that the quota is used up, or follows others.
     pub(super) fn pause_for_quota(&mut self, verdict: &Verdict, now: Time) -> bool {
         let Some(limit) = self.plan.options.rate_limit.get().filter(|_| verdict.over_quota) else {
             return false;
@@ -150,7 +159,8 @@ impl<P: HoldsPlan> Call<P> {
         let hint = verdict.retry_after.map(Nanos::of).max(self.notes.hint);
         let Some(hint) = hint.filter(|hint| *hint > Nanos::ZERO) else { return false };
         let wait = hint.min(self.plan.settings().max_retry_after());
-        if wait > Nanos::ZERO && !Registry::current().skips_delays() {
+        let is_no_stray = limit.note_refusal() || verdict.exhausted;
+        if is_no_stray && wait > Nanos::ZERO && !Registry::current().skips_delays() {
             limit.pause(wait, now);
         }
         true

@@ -24,7 +24,7 @@ impl<P: HoldsPlan> Call<P> {
     /// Takes the attempt through the gates, and says whether it must wait its turn.
     #[inline(always)]
     pub(super) fn pass_gates(&mut self, clock: &mut Clock) -> Result<bool, Refusal> {
-        if self.route().is_some() {
+        if self.route().is_some() && !self.attempt.passes.has_any() {
             return self.pass_gates_of_an_endpoint(clock);
         }
         self.attempt.passes.admit(limits(&self.plan), clock)
@@ -47,6 +47,13 @@ impl<P: HoldsPlan> Call<P> {
             plan.enter_by(route.family());
         }
         admitted
+    }
+
+    /// Every endpoint that could take the attempt is at its limit, so it waits for one of them.
+    pub(super) fn enter_by_a_limited_endpoint(&mut self) -> bool {
+        let route = self.rare.as_mut().and_then(|rare| rare.route.as_mut());
+        let entry = route.and_then(|route| route.visit_limited());
+        entry.zip(self.plan.own()).map(|(entry, plan)| plan.enter_by(entry)).is_some()
     }
 
     #[inline(always)]

@@ -1,12 +1,14 @@
 -- Counts one quota for a fleet, on Redis's clock. Times are in microseconds, and intervals in
--- nanoseconds. The arguments are the fields of a `Question`, and the reply those of an `Answer`,
--- followed by 1 if the record could not be read. It is nil if Redis has no room for a new record.
+-- nanoseconds. The arguments are the fields of a `Question`, and then the rule's numbers. The reply
+-- is the fields of an `Answer`, followed by 1 if the record could not be read.
+-- It is nil if Redis has no room for a new record.
 local key, n = KEYS[1], tonumber
 local interval, lead, wanted, patience = n(ARGV[1]), n(ARGV[2]), n(ARGV[3]), n(ARGV[4])
 local has_turn, pause, owed = ARGV[5] == '1', n(ARGV[6]), n(ARGV[7])
 local stamp, unused, span, has_key = n(ARGV[8]), n(ARGV[9]), n(ARGV[10]), ARGV[11] == '1'
--- A grant starts within HORIZON and lasts a span, which bounds how late a pause can reach a process.
-local HORIZON, EARLY = 25000, 15000
+local relapse, slower, most_times_slower = n(ARGV[12]), n(ARGV[13]), n(ARGV[14])
+local left, careful, left_later = n(ARGV[15]), n(ARGV[16]), n(ARGV[17])
+local HORIZON, EARLY = n(ARGV[18]), n(ARGV[19])
 local max, min, floor, ceil = math.max, math.min, math.floor, math.ceil
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
@@ -42,11 +44,11 @@ end
 
 -- The slowdown after repeated pauses, as for a single process.
 local calm = max(0, now - paused) / 1e6
-local step = max(interval, stretched * 0.98 ^ min(calm, 25) * 0.7 ^ max(0, calm - 25))
+local step = max(interval, stretched * left ^ min(calm, careful) * left_later ^ max(0, calm - careful))
 if spent == stamp then spent = spent - unused * step / 1e3 end
 if pause > 0 then
   if paused <= now then
-    stretched = (now - paused < 10e6 or step > interval) and min(step * 1.4, interval * 32) or 0
+    stretched = (calm < relapse or step > interval) and min(step * slower, interval * most_times_slower) or 0
     step = max(interval, stretched)
   end
   paused = max(paused, now + pause)

@@ -27,6 +27,10 @@ use crate::base::name::Name;
 use crate::base::time::Nanos;
 use crate::integration::redis::Link;
 use crate::mechanism::ledger::{Account, Answer, Question, Stamp};
+use crate::mechanism::rate_limit::{EARLY, SLOWDOWN};
+
+/// A grant starts within this time, which bounds how late a pause can reach a process.
+const HORIZON: Nanos = Nanos::from_millis(25);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -132,6 +136,7 @@ impl Store {
         command.arg((ask.interval.nanos(), micros(ask.lead), ask.wanted, micros(ask.patience)));
         command.arg((ask.has_turn, micros(ask.pause), ask.owed, ask.unused.0.0, ask.unused.1));
         command.arg((micros(ask.span), ask.account.key.is_some()));
+        command.arg(&SLOWDOWN[..]).arg((micros(HORIZON), micros(EARLY)));
         let Some((granted, first, slack, interval, stamp, turn, is_booked, paused, was_unreadable)) =
             self.run(&command, limit).await?
         else {

@@ -1,9 +1,10 @@
 //! The shape of a mechanism that admits attempts: admit, then settle.
 
 use std::num::NonZeroU32;
-use std::task::{Context, Poll};
+use std::task::Waker;
 
 use super::Observable;
+use super::line::Turn;
 use crate::base::shared::Ref;
 use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::transient::Outcome;
@@ -11,7 +12,7 @@ use crate::outcome::error::Refusal;
 
 pub(crate) enum Admission<P> {
     Pass(P),
-    /// The pass is good once [`Gate::poll_turn`] is ready.
+    /// The pass is good once [`Gate::poll_turn`] has served it.
     Wait(P),
     /// The attempt goes in on the pass of one that encloses it.
     Nested,
@@ -100,8 +101,8 @@ pub(crate) trait Gate: Observable {
         None
     }
 
-    /// Whether it admits so few that a retry would only take a first attempt's place.
-    fn bars_retries(&self, _now: Time) -> bool {
+    /// Whether a call's first retry, or a later one, would only add to the trouble.
+    fn bars_retry(&self, _is_first: bool) -> bool {
         false
     }
 
@@ -113,8 +114,8 @@ pub(crate) trait Gate: Observable {
     /// Whether calls nested in the holder go in on this pass.
     fn shares(pass: &Self::Pass) -> bool;
 
-    fn poll_turn(_pass: &mut Self::Pass, _cx: &mut Context<'_>) -> Poll<()> {
-        Poll::Ready(())
+    fn poll_turn(&self, _pass: &mut Self::Pass, _waker: &Waker, _now: Time) -> Turn<()> {
+        Turn::Served(())
     }
 
     /// Whether an attempt whose turn has come, after `waited`, should run in the time `left`.

@@ -7,9 +7,11 @@ pub(crate) mod bulkhead;
 pub(crate) mod choice;
 pub(crate) mod config_error;
 pub(crate) mod gate;
+mod latency;
 #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
 pub(crate) mod ledger;
 mod limiter;
+pub(crate) mod line;
 #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
 pub(crate) mod membership;
 pub(crate) mod rate_limit;

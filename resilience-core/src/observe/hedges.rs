@@ -1,21 +1,21 @@
 //! What a function's hedged calls learn from each other: how many may hedge, and what is slow.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::base::sync::Mutex;
 use crate::base::time::Nanos;
+use crate::mechanism::budget::{Bucket, BudgetConfig};
 
-/// A hedge costs this many successes. Failures earn none, so hedges dry up on an overloaded server.
-const COST: u32 = 10;
-const MOST_SAVED: u32 = 20 * COST;
+/// Failures earn none, so hedges dry up on an overloaded server.
+const ALLOWANCE: BudgetConfig = BudgetConfig::new().ratio(0.1).per_second(0.0).burst(20);
 /// The latest times that are kept, and how many come between two looks at them.
 const SAMPLES: usize = 400;
 const STRIDE: usize = 20;
 
 #[derive(Debug)]
 pub(crate) struct Hedges {
-    credit: AtomicU32,
+    pub(crate) bucket: Bucket,
     /// With the number ever recorded.
     recent: Mutex<(Vec<Nanos>, usize)>,
     /// In nanoseconds, or `u64::MAX` until it is known.
@@ -24,26 +24,15 @@ pub(crate) struct Hedges {
 
 impl Default for Hedges {
     fn default() -> Self {
-        Self { credit: COST.into(), recent: Mutex::default(), p95: u64::MAX.into() }
+        Self {
+            bucket: Bucket::new(&ALLOWANCE).holding(1),
+            recent: Mutex::default(),
+            p95: u64::MAX.into(),
+        }
     }
 }
 
 impl Hedges {
-    pub(crate) fn earn(&self) {
-        let _ = self
-            .credit
-            .fetch_update(Relaxed, Relaxed, |credit| (credit < MOST_SAVED).then_some(credit + 1));
-    }
-
-    pub(crate) fn spend(&self) -> bool {
-        self.credit.fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(COST)).is_ok()
-    }
-
-    /// For a hedge that did not start after all.
-    pub(crate) fn refund(&self) {
-        self.credit.fetch_add(COST, Relaxed);
-    }
-
     pub(crate) fn p95(&self) -> Nanos {
         Nanos::new(self.p95.load(Relaxed))
     }

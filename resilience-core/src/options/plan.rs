@@ -85,13 +85,6 @@ impl Plan {
         }
     }
 
-    /// A retry succeeded on another endpoint.
-    pub(crate) fn credit_failover(&self) {
-        if let Some(budget) = self.budget() {
-            budget.repay_failover();
-        }
-    }
-
     /// Swaps the rate limit, the breaker and the budget for those of one `per` value.
     pub(crate) fn narrow_to(&mut self, key: &str) {
         if let Some(limit) = self.options.rate_limit.get().and_then(|all| all.for_key(key)) {

@@ -161,7 +161,7 @@ pub enum GiveUpReason {
     NestedGaveUp,
     /// No retries are left.
     RetriesExhausted,
-    /// The breaker is open, or refused the attempt.
+    /// The breaker refused the attempt, or bars retries.
     BreakerOpen,
     /// The bulkhead refused the attempt.
     BulkheadFull,
@@ -169,7 +169,7 @@ pub enum GiveUpReason {
     RetryAfterTooLong,
     /// The wait would reach this call's deadline or an inherited one, or pass `retry_for`.
     OutOfTime,
-    /// The retry budget has no token.
+    /// No token came from the retry budget in time.
     BudgetExhausted,
     /// The list given as `endpoints` was empty.
     NoEndpoint,
@@ -296,7 +296,7 @@ pub enum TransitionCause {
     Overloaded,
     /// An attempt succeeded while an adaptive breaker was open.
     Answered,
-    /// An adaptive breaker's limit had refused nothing for three seconds.
+    /// An adaptive breaker's limit was no longer needed, or did not help.
     Recovered,
     /// A config changed `adaptive`, and the other kind has no such state.
     Reconfigured,

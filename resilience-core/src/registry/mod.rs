@@ -82,6 +82,15 @@ impl Registry {
         crate::base::random::share()
     }
 
+    /// Where a rotation starts, between 0 and 1. In a test it is the head, until a seed is chosen.
+    pub(crate) fn first_turn(&self) -> f64 {
+        #[cfg(feature = "test-util")]
+        if self.controls.starts_at_head() {
+            return 0.0;
+        }
+        self.random()
+    }
+
     pub(crate) fn skips_delays(&self) -> bool {
         #[cfg(feature = "test-util")]
         return self.controls.skips_delays();

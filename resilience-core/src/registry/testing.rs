@@ -40,11 +40,17 @@ pub(crate) fn leave(registry: &Ref<Registry>) {
 pub(crate) struct Controls {
     seeded: Mutex<Option<SmallRng>>,
     no_delays: AtomicBool,
+    at_head: AtomicBool,
 }
 
 impl Controls {
     pub(crate) fn seed(&self, seed: u64) {
         *lock(&self.seeded) = Some(SmallRng::seed_from_u64(seed));
+        self.at_head.store(seed == 0, Relaxed);
+    }
+
+    pub(super) fn starts_at_head(&self) -> bool {
+        self.at_head.load(Relaxed)
     }
 
     pub(super) fn random(&self) -> Option<f64> {

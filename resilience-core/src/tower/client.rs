@@ -70,7 +70,7 @@ impl<S, R> Service<R> for ClientService<S>
 where
     S: Service<R> + Clone + Send + 'static,
     S::Future: Send,
-    S::Error: Transient + From<Error>,
+    S::Error: Transient + From<Error> + Send,
     R: Clone + Send + 'static,
 {
     type Response = S::Response;

@@ -27,7 +27,7 @@ const OVERLOADED: Failure = Failure {
 
 /// Keeps an overloaded axum or tonic server quick, by refusing what it cannot serve in time.
 ///
-/// A refusal is 503 or `Unavailable`, at once and before the handler runs. It has the header
+/// A refusal is 503 or `Unavailable`, before the handler runs. It has the header
 /// `x-overloaded`, so that this library's breakers do not count it.
 ///
 /// ```
@@ -54,10 +54,9 @@ impl ShedLayer {
         Self { bulkhead: Bulkhead::for_server(name.as_ref(), max_latency), lag: Arc::default() }
     }
 
-    fn admit(&self) -> Option<Serving> {
-        let now = Time::now();
-        let keeps_up = self.lag.admits(self.bulkhead.max_latency(), now);
-        keeps_up.then(|| Bulkhead::serve(&self.bulkhead, now))?
+    async fn admit(&self) -> Option<Serving> {
+        let keeps_up = self.lag.admits(self.bulkhead.max_latency(), Time::now());
+        keeps_up.then(|| Bulkhead::serve(&self.bulkhead))?.await
     }
 
     fn refuse<In, Out: Default>(&self, request: &Request<In>) -> Response<Out> {
@@ -108,7 +107,7 @@ where
         let Self { mut inner, layer } = self.clone();
         // It decides when first polled: HTTP/2 makes many futures at once, which then queue.
         Box::pin(async move {
-            let Some(serving) = layer.admit() else { return Ok(layer.refuse(&request)) };
+            let Some(serving) = layer.admit().await else { return Ok(layer.refuse(&request)) };
             let serving = Arc::new(serving);
             let answer = Arc::downgrade(&serving);
             let slot = Arc::new(Slot::new(Some(Box::new(serving))));

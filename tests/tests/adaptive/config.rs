@@ -1,10 +1,11 @@
 //! Turning it on and off.
 
 use resilience_core::BreakerState::{Closed, HalfOpen, Limited, Open};
-use resilience_core::{BudgetConfig, snapshot, test_util};
-use resilience_tests::{Script, transitions};
+use resilience_core::{snapshot, test_util};
+use resilience_tests::transitions;
 
 use super::*;
+use resilience_core::{BreakerConfig, Config};
 
 fn load(text: &str) {
     Config::from_toml(text).unwrap().install().unwrap();
@@ -50,35 +51,29 @@ fn an_entry_with_a_threshold_stays_classic_under_adaptive_defaults() {
     assert_eq!(["a", "b"].map(is_adaptive), [true, false]);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_live_change_keeps_what_state_it_can() {
-    let env = test_util::isolate();
-    install();
-    open().await;
-    load("[breakers.below]");
-    assert_eq!(state(), Open);
-    sleep(secs(5)).await;
-    assert_eq!(state(), HalfOpen);
-    install();
-    let (in_flight, ()) = tokio::join!(call(10, Ok(())), async { load("[breakers.below]") });
-    assert_eq!((in_flight, transitions(&env)), (Ok(()), vec![Open, HalfOpen, Limited, Closed]));
+#[test]
+fn it_is_the_default_unless_a_threshold_or_false_picks_the_classic_one() {
+    let _env = test_util::isolate();
+    load("[breakers]\na = {}\nb.open_for = '1s'\nc.failure_rate = 0.5\nd.adaptive = false");
+    assert_eq!(["a", "b", "c", "d"].map(is_adaptive), [true, true, false, false]);
+    let _out_of_range = Breaker::new("own", BreakerConfig::new().failure_rate(50.0));
+    assert!(!is_adaptive("own"));
+    assert_ne!(BreakerConfig::new().probes(3), BreakerConfig::new());
+    assert_eq!(BreakerConfig::new().adaptive(true), BreakerConfig::new());
 }
 
 #[tokio::test(start_paused = true)]
-async fn its_budget_earns_a_retry_for_each_success_unless_told_otherwise() {
-    #[resilient(retries = 1, backoff = "none", breaker = "below")]
-    async fn retrying(script: &Script) -> Result<(), Fault> {
-        script.call()
-    }
-    let budget = || BudgetConfig::new().per_second(0.0);
-    for (adaptive, budget, left) in
-        [(true, budget(), 100.0), (false, budget(), 99.2), (true, budget().ratio(0.2), 99.2)]
-    {
-        let _env = test_util::isolate();
-        Config::new().budget("below", budget).install().unwrap();
-        install();
-        Config::new().breaker("below", BreakerConfig::new().adaptive(adaptive)).install().unwrap();
-        retrying(&Script::failing(1)).await.unwrap();
-        assert_eq!(snapshot().budget("below").unwrap().tokens, left);
-    }
+async fn a_live_change_keeps_it_open_or_closed() {
+    let (env, classic) = (test_util::isolate(), || load("breakers.below.adaptive = false"));
+    open().await;
+    classic();
+    sleep(secs(5)).await;
+    assert_eq!(state(), HalfOpen);
+    load("[breakers.below]");
+    sleep(secs(1)).await;
+    limit().await;
+    let (in_flight, held, ()) =
+        tokio::join!(biased; call(10, Ok(())), call(10, Ok(())), async { classic() });
+    assert_eq!((in_flight, held), (Ok(()), Ok(())));
+    assert_eq!(transitions(&env), [Open, HalfOpen, Open, Closed, Limited, Closed]);
 }

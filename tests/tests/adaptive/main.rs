@@ -3,13 +3,9 @@
 mod config;
 mod states;
 
-use resilience_core::{Breaker, BreakerConfig, BreakerState, Config, resilient};
+use resilience_core::{Breaker, BreakerState, resilient};
 use resilience_tests::{Fault, ms, secs};
 use tokio::time::sleep;
-
-fn install() {
-    Config::new().breaker("below", BreakerConfig::new().adaptive(true)).install().unwrap();
-}
 
 fn state() -> BreakerState {
     Breaker::named("below").state()
@@ -21,17 +17,19 @@ async fn call(millis: u64, result: Result<(), Fault>) -> Result<(), Fault> {
     result
 }
 
+/// Half a second of failures.
 async fn open() {
-    for _ in 0..20 {
-        assert_eq!(call(0, Err(Fault::Down)).await, Err(Fault::Down));
+    while state() != BreakerState::Open {
+        assert_eq!(call(20, Err(Fault::Down)).await, Err(Fault::Down));
     }
-    assert_eq!(state(), BreakerState::Open);
 }
 
-/// To two attempts at once.
+/// Quick answers turn slow, and then time out. That leaves a limit of about one.
 async fn limit() {
-    open().await;
-    sleep(secs(5)).await;
-    call(10, Ok(())).await.unwrap();
+    for millis in [[10; 5], [450; 5]].concat().into_iter().chain([600; 12]) {
+        if state() != BreakerState::Limited {
+            let _ = call(millis, Ok(())).await;
+        }
+    }
     assert_eq!(state(), BreakerState::Limited);
 }

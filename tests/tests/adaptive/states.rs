@@ -1,11 +1,16 @@
 //! Closed, limited and open.
 
+use std::cell::Cell;
+
 use futures::future::join_all;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use resilience_core::BreakerState::{Closed, Limited, Open};
-use resilience_core::{ErrorKind, GiveUpReason, attempt, publish_metrics, snapshot, test_util};
-use resilience_tests::{Script, give_ups, transitions};
+use resilience_core::{
+    ErrorKind, GiveUpReason, Policy, attempt, publish_metrics, snapshot, test_util,
+};
+use resilience_tests::{give_ups, transitions};
 use tokio::join;
+use tokio::time::Instant;
 
 use super::*;
 
@@ -13,31 +18,67 @@ async fn admitted_of(calls: usize) -> usize {
     join_all((0..calls).map(|_| call(10, Ok(())))).await.into_iter().flatten().count()
 }
 
+/// How a call ends, and after how many milliseconds.
+async fn timed(call: impl Future<Output = Result<(), Fault>>) -> (Option<ErrorKind>, u128) {
+    let start = Instant::now();
+    (call.await.err().and_then(|fault| fault.kind()), start.elapsed().as_millis())
+}
+
+const REFUSED: Option<ErrorKind> = Some(ErrorKind::BreakerOpen);
+
 #[tokio::test(start_paused = true)]
-async fn an_outage_is_probed_and_a_success_starts_a_ramp() {
+async fn an_outage_is_probed_ten_times_a_second_and_one_success_ends_it() {
     let env = test_util::isolate();
-    install();
     open().await;
     let mut probes = 0;
-    for gap in [[1; 1_400].as_slice(), &[100; 10], &[5_000]].concat() {
-        sleep(ms(gap)).await;
-        probes += usize::from(call(0, Err(Fault::Down)).await == Err(Fault::Down));
+    for _ in 0..2_000 {
+        sleep(ms(1)).await;
+        let (kind, took) = timed(call(0, Err(Fault::Down))).await;
+        assert_eq!(took, 0);
+        probes += usize::from(kind.is_none());
     }
-    // Forty at first, five a second, one call in ten, and at last one in `open_for`.
-    assert_eq!(probes, 40 + 5 + 1 + 1);
-    sleep(secs(5)).await;
+    assert_eq!(probes, 20);
+    sleep(ms(100)).await;
     call(10, Ok(())).await.unwrap();
-    assert_eq!([admitted_of(50).await, admitted_of(50).await], [2, 6]);
-    sleep(secs(3)).await;
-    assert_eq!((admitted_of(50).await > 0, state()), (true, Closed));
-    assert_eq!(transitions(&env), [Open, Limited, Closed]);
+    assert_eq!((admitted_of(500).await, transitions(&env)), (500, vec![Open, Closed]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_loop_opens_it_only_under_no_delays() {
+    for (no_delays, expected) in [(false, Closed), (true, Open)] {
+        let env = test_util::isolate();
+        if no_delays {
+            env.no_delays();
+        }
+        for _ in 0..20 {
+            call(0, Err(Fault::Down)).await.unwrap_err();
+        }
+        assert_eq!(state(), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_waits_for_the_probe_and_shares_its_fate() {
+    // A probe that follows a quiet time is waited for however slow it is.
+    for (quiet, probe, others) in [
+        (100, (15, Ok(())), (None, 15 + 10)),
+        (100, (5, Err(Fault::Down)), (REFUSED, 5)),
+        (100, (600, Ok(())), (REFUSED, 20)),
+        (2_000, (200, Ok(())), (None, 200 + 10)),
+    ] {
+        let _env = test_util::isolate();
+        call(10, Ok(())).await.unwrap();
+        open().await;
+        sleep(ms(quiet)).await;
+        let burst = join_all((0..20).map(|_| timed(call(10, Ok(())))));
+        assert_eq!(join!(biased; call(probe.0, probe.1), burst).1, [others; 20]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_timeouts_after_slow_successes_start_a_limit() {
-    for (latency, hangs, expected) in [(300, 12, Limited), (10, 12, Closed), (300, 0, Closed)] {
+    for (latency, hangs, expected) in [(450, 12, Limited), (10, 12, Closed), (450, 0, Closed)] {
         let _env = test_util::isolate();
-        install();
         for millis in [[10; 20].as_slice(), &[latency; 5], &vec![600; hangs]].concat() {
             let _ = call(millis, Ok(())).await;
             if state() == Limited {
@@ -49,58 +90,116 @@ async fn only_timeouts_after_slow_successes_start_a_limit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_burst_is_served_as_the_limit_grows_which_then_lifts() {
+    let _env = test_util::isolate();
+    limit().await;
+    assert_eq!(admitted_of(1_000).await, 1_000);
+    sleep(secs(3)).await;
+    assert_eq!(state(), Closed);
+}
+
+#[resilient(retries = 0, breaker = "below")]
+async fn stream(checkpoint: bool) -> Result<(), Fault> {
+    if checkpoint {
+        attempt::checkpoint();
+    }
+    std::future::pending().await
+}
+
+/// Runs `then` while streams hold every place.
+async fn beside_streams<T>(checkpoint: bool, then: impl Future<Output = T>) -> T {
+    tokio::select! {
+        biased;
+        _ = async { join!(stream(checkpoint), stream(checkpoint)) } => unreachable!(),
+        result = then => result,
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_in_line_is_bounded_by_what_the_call_could_have_taken() {
+    let policy = |retries, timeout: Option<u64>| {
+        let policy = Policy::new().breaker("below").retries(retries);
+        timeout.map_or(policy.clone(), |millis| policy.timeout(ms(millis)))
+    };
+    for (policy, waits) in [
+        (policy(0, Some(500)), 500..=500),
+        (policy(1, Some(500)), 1_000..=1_000),
+        (policy(9, Some(500)), 2_000..=2_000),
+        (policy(9, Some(2_500)), 2_500..=2_500),
+        (policy(9, None), 1_000..=1_000),
+        // It keeps time for the attempt itself.
+        (policy(9, None).total_timeout(ms(700)), 300..=690),
+    ] {
+        let _env = test_util::isolate();
+        limit().await;
+        let (kind, waited) =
+            beside_streams(false, timed(policy.run(|| async { Ok(()) }).into_future())).await;
+        assert!(
+            kind == REFUSED && waits.contains(&waited),
+            "{policy:?}: {kind:?} after {waited}ms"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_starts_after_the_wait() {
+    let _env = test_util::isolate();
+    limit().await;
+    let ends = join_all((0..3).map(|_| timed(call(400, Ok(()))))).await;
+    assert!(ends[2].0.is_none() && ends[2].1 >= 800, "{ends:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_line_that_never_empties_refuses_quickly() {
+    let _env = test_util::isolate();
+    limit().await;
+    let arrivals = (0..200).map(async |number| {
+        sleep(ms(number * 10)).await;
+        timed(call(10, Ok(()))).await
+    });
+    let ends = beside_streams(false, join_all(arrivals)).await;
+    assert_eq!((ends[0], ends[199]), ((REFUSED, 500), (REFUSED, 50)));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refusal_tells_the_two_states_apart() {
     let _env = test_util::isolate();
-    install();
     limit().await;
-    let limited = join!(call(1, Ok(())), call(1, Ok(())), call(1, Ok(()))).2.unwrap_err();
+    let limited = beside_streams(false, call(1, Ok(()))).await.unwrap_err();
     Breaker::named("below").reset();
     open().await;
     let open = call(0, Ok(())).await.unwrap_err();
-    assert_eq!([limited.kind(), open.kind()], [Some(ErrorKind::BreakerOpen); 2]);
+    assert_eq!([limited.kind(), open.kind()], [REFUSED; 2]);
     assert!(limited.to_string().ends_with("\"below\" is at its limit of attempts at once"));
     assert!(open.to_string().ends_with("\"below\" is open"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn there_are_no_retries_while_first_attempts_are_refused() {
-    #[resilient(retries = 3, backoff = "none", breaker = "below")]
-    async fn retrying(script: &Script) -> Result<(), Fault> {
-        script.call()
+async fn after_a_run_of_timeouts_no_new_call_retries_until_a_success() {
+    #[resilient(retries = 5, timeout = "100ms", breaker = "below")]
+    async fn hang(attempts: &Cell<u32>) -> Result<(), Fault> {
+        attempts.update(|count| count + 1);
+        std::future::pending().await
     }
-    let env = test_util::isolate();
-    install();
-    limit().await;
-    assert_eq!(retrying(&Script::failing(1)).await, Ok(()));
-    assert!(admitted_of(50).await < 50);
-    assert_eq!(retrying(&Script::failing(1)).await, Err(Fault::Down));
+    let (env, attempts) = (test_util::isolate(), Cell::new(0));
+    let attempts_of_one = async || hang(&attempts).await.map_err(|_| attempts.take());
+    assert_eq!([attempts_of_one().await, attempts_of_one().await], [Err(6), Err(1)]);
     assert_eq!(give_ups(&env).last(), Some(&GiveUpReason::BreakerOpen));
-    sleep(secs(1)).await;
-    assert_eq!(retrying(&Script::failing(1)).await, Ok(()));
+    call(1, Ok(())).await.unwrap();
+    assert_eq!(attempts_of_one().await, Err(6));
 }
 
 #[tokio::test(start_paused = true)]
 async fn nested_calls_share_a_permit_and_checkpoints_and_drops_free_it() {
     #[resilient(retries = 0, breaker = "below")]
-    async fn fan_out() -> Result<usize, Fault> {
-        Ok(admitted_of(10).await)
+    async fn fan_out() -> Result<(), Fault> {
+        join_all((0..10).map(|_| call(10, Ok(())))).await.into_iter().collect()
     }
-    #[resilient(retries = 0, breaker = "below")]
-    async fn consume(checkpoint: bool) -> Result<(), Fault> {
-        if checkpoint {
-            attempt::checkpoint();
-        }
-        sleep(secs(1)).await;
-        Ok(())
-    }
-    for (checkpoint, beside) in [(true, 2), (false, 0)] {
+    for (checkpoint, beside) in [(true, None), (false, REFUSED)] {
         let _env = test_util::isolate();
-        install();
         limit().await;
-        let consumers =
-            tokio::time::timeout(ms(50), join_all([consume(checkpoint), consume(checkpoint)]));
-        assert_eq!(join!(biased; consumers, admitted_of(2)).1, beside);
-        assert_eq!(fan_out().await, Ok(10));
+        assert_eq!(beside_streams(checkpoint, timed(call(10, Ok(())))).await.0, beside);
+        assert_eq!(timed(fan_out()).await, (None, 10));
     }
 }
 
@@ -110,14 +209,10 @@ async fn each_key_has_its_own_and_manual_control_reaches_it() {
     async fn fetch(host: &str) -> Result<(), Fault> {
         if host == "dead" { Err(Fault::Down) } else { Ok(()) }
     }
-    let _env = test_util::isolate();
-    install();
+    let env = test_util::isolate();
+    env.no_delays();
     let reached = join_all((0..30).map(|_| fetch("dead"))).await;
-    assert_eq!(
-        reached.iter().filter(|result| **result == Err(Fault::Down)).count(),
-        20 + 1,
-        "one of the last ten is a probe"
-    );
+    assert_eq!(reached.iter().filter(|result| **result == Err(Fault::Down)).count(), 20);
     assert_eq!(fetch("alive").await, Ok(()));
     Breaker::named("below").force_closed();
     assert_eq!(join_all((0..30).map(|_| fetch("dead"))).await, vec![Err(Fault::Down); 30]);
@@ -130,14 +225,17 @@ async fn each_key_has_its_own_and_manual_control_reaches_it() {
 async fn the_limit_shows_in_the_snapshot_and_the_metrics() {
     let (_env, recorder) = (test_util::isolate(), PrometheusBuilder::new().build_recorder());
     let _recording = metrics::set_default_local_recorder(&recorder);
-    install();
     limit().await;
     let shown = snapshot().breaker("below").unwrap().clone();
-    assert_eq!((shown.adaptive, shown.limit), (true, Some(2.0)));
-    assert!(snapshot().to_string().contains("limited to 2.0"));
+    let limit = shown.limit.unwrap();
+    assert!(shown.adaptive && (1.0..2.0).contains(&limit));
+    assert!(snapshot().to_string().contains(&format!("limited to {limit:.1}")));
     publish_metrics();
     let page = recorder.handle().render();
-    assert!(page.contains("resilience_breaker_limit{breaker=\"below\"} 2\n"), "{page}");
+    assert!(
+        page.contains(&format!("resilience_breaker_limit{{breaker=\"below\"}} {limit}\n")),
+        "{page}"
+    );
     assert!(page.contains("resilience_breaker_state{breaker=\"below\",state=\"limited\"} 1\n"));
 }
 
@@ -145,7 +243,6 @@ async fn the_limit_shows_in_the_snapshot_and_the_metrics() {
 async fn a_burst_on_a_flaky_dependency_is_no_outage() {
     for (answers_in, failure) in [(10, (600, Ok(()))), (400, (10, Err(Fault::Down)))] {
         let _env = test_util::isolate();
-        install();
         let one = |number| {
             if number % 10 == 5 {
                 call(failure.0, failure.1.clone())
@@ -166,7 +263,6 @@ async fn streams_that_never_end_do_not_keep_the_others_out() {
         std::future::pending().await
     }
     let (_env, connected) = (test_util::isolate(), Default::default());
-    install();
     limit().await;
     tokio::time::timeout(secs(35), join_all((0..100).map(|_| stream(&connected))))
         .await
@@ -183,8 +279,7 @@ async fn with_no_timeout_only_a_growing_delay_starts_a_limit() {
     }
     for (growth, limited) in [(0, false), (200, true)] {
         let env = test_util::isolate();
-        install();
-        for millis in [10; 60].into_iter().chain((0..10).map(|step| 1_200 + step * growth)) {
+        for millis in [10; 60].into_iter().chain((0..30).map(|step| 1_200 + step * growth)) {
             untimed(millis).await.unwrap();
         }
         assert_eq!(transitions(&env).contains(&Limited), limited);

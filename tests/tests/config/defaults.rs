@@ -57,7 +57,7 @@ async fn a_key_set_to_its_built_in_value_is_not_inherited_yet_compares_equal() {
     let _env = isolate();
     const SET: BudgetConfig = BudgetConfig::new().burst(100);
     assert_eq!(SET, BudgetConfig::new());
-    assert_eq!(BreakerConfig::new().probes(3), BreakerConfig::new());
+    assert_eq!(BreakerConfig::new().max_keys(10_000), BreakerConfig::new());
     assert_eq!(BulkheadConfig::new().max_waiting(0), BulkheadConfig::new());
     let config = Config::new().default_budget(BudgetConfig::new().burst(5));
     config.budget("set", SET).budget("unset", BudgetConfig::new()).install().unwrap();
@@ -66,7 +66,8 @@ async fn a_key_set_to_its_built_in_value_is_not_inherited_yet_compares_equal() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reload_without_them_takes_them_away() {
-    let _env = isolate();
+    let env = isolate();
+    env.no_delays();
     install("defaults.breaker.consecutive_failures = 2");
     Breaker::named("before");
     reload("");

@@ -76,7 +76,8 @@ fn many_unused_names_make_few_lines() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reload_resets_what_it_leaves_out_and_keeps_state() {
-    let _env = isolate();
+    let env = isolate();
+    env.no_delays();
     install("breakers = { idle.consecutive_failures = 1, broken.consecutive_failures = 1 }");
     assert_eq!(failures_to_open("broken").await, 1);
     reload("");

@@ -132,7 +132,7 @@ async fn slow_answers_before_a_hang_excuse_it_for_ten_seconds() {
     requests(1, Some(250), &policy, Below::Answers(ms(240))).await;
     requests(40, Some(250), &policy, HANGS).await;
     assert_eq!(snapshot().breaker("below").unwrap().window_attempts, 11);
-    requests(11, Some(250), &policy, HANGS).await;
+    requests(20, Some(250), &policy, HANGS).await;
     assert_eq!(state("below"), Open);
 }
 
@@ -142,7 +142,8 @@ async fn errors_that_the_deadline_did_not_cause_count_as_ever() {
         (50, Below::Fails(ms(2), || Failure::BadGateway)),
         (15_000, Below::Fails(secs(1), || Failure::GatewayTimeout)),
     ] {
-        let _env = test_util::isolate();
+        let env = test_util::isolate();
+        env.no_delays();
         requests(20, Some(deadline), &guarded(), below).await;
         assert_eq!(state("below"), Open);
     }

@@ -41,21 +41,18 @@ async fn a_token_that_would_come_after_an_inherited_deadline_is_not_awaited() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_promised_token_that_another_call_took_is_borrowed_and_paid_back() {
+async fn a_promised_token_that_does_not_come_is_borrowed_and_paid_back() {
     let _env = test_util::isolate();
-    let budget = BudgetConfig::new().burst(1).ratio(0.5).per_second(1.0);
-    Config::new().budget("scarce", budget).install().unwrap();
-    let (waiter, thief) = (Script::failing(2), Script::failing(1));
-    let limited = Policy::new().budget("scarce").base_delay(secs(60));
-    let steal = async {
+    install(1.0);
+    let waiter = Script::failing(2);
+    let halve = async {
         sleep(ms(600)).await;
-        limited.run(|| async { Ok::<_, Fault>(()) }).await.unwrap();
-        let _ = timeout(ms(1), limited.run(|| async { thief.call() })).await;
+        install(0.5);
     };
-    let (reply, ()) = join!(within(ms(1_200), async || persist(&waiter).await), steal);
+    let (reply, ()) = join!(within(ms(1_200), async || persist(&waiter).await), halve);
     assert_eq!((reply, waiter.times()), (Ok(None), [0, 0, 1].map(secs).to_vec()));
-    // Since the theft, a second and a success have earned 1.5 tokens, and one was borrowed.
-    sleep(ms(600)).await;
+    // Time has earned 1.5 tokens by then, and one was borrowed.
+    sleep(ms(1_400)).await;
     assert_eq!(resilience_core::snapshot().budget("scarce").unwrap().tokens, 0.5);
 }
 
@@ -125,5 +122,5 @@ async fn a_call_that_is_no_longer_polled_does_not_block_the_line() {
     let mut parked = std::pin::pin!(persist(&first));
     timeout(ms(100), &mut parked).await.unwrap_err();
     assert_eq!(timeout(secs(60), persist(&second)).await, Ok(Ok(None)));
-    assert_eq!(second.times(), [100, 3_900].map(ms));
+    assert_eq!(second.times(), [100, 2_000].map(ms));
 }

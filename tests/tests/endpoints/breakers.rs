@@ -32,15 +32,14 @@ async fn an_open_endpoint_is_skipped_without_a_retry_until_it_recovers() {
 #[tokio::test(start_paused = true)]
 async fn one_open_endpoint_bars_no_retry_on_the_others() {
     for kind in 0..2 {
-        let _env = test_util::isolate();
+        let env = test_util::isolate();
+        env.no_delays();
         let (replicas, policy) =
             (Replicas::with_down("b"), Policy::new().breaker(&either_kind()[kind]));
         assert!(!replicas.calls(100, ABC, &policy).await.contains('!'));
         replicas.down.set("ab");
-        // An adaptive breaker may send `b` a probe first.
         let calls = replicas.calls(4, ABC, &policy).await;
-        let retried = calls.replacen('b', "", kind);
-        assert!(retried == "ac c ac c" || retried == "c ac c ac", "{calls}");
+        assert!(calls == "ac c ac c" || calls == "c ac c ac", "{calls}");
     }
 }
 

@@ -2,49 +2,35 @@
 
 use std::cell::Cell;
 
-use resilience_core::{Breaker, BreakerConfig, Policy, resilient, snapshot, test_util};
+use futures::future::join_all;
+use resilience_core::{resilient, snapshot, test_util};
 use resilience_tests::{Fault, ms};
-use tokio::time::{advance, sleep};
+use tokio::time::sleep;
 
-#[resilient(endpoints = ["a"], retries = 0, backoff = "exponential", policy = policy)]
-async fn call(
-    policy: &Policy,
-    body: impl AsyncFn() -> Result<(), Fault> + Copy,
-) -> Result<(), Fault> {
+#[resilient(endpoints = ["a"], retries = retries, timeout = "500ms", idempotent = true, breaker = "replicas")]
+async fn call(retries: u32, body: &impl AsyncFn() -> Result<(), Fault>) -> Result<(), Fault> {
     body().await
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_retry_with_nowhere_else_to_go_keeps_to_a_limit() {
+async fn attempts_with_nowhere_else_to_go_wait_for_a_place_and_so_do_their_retries() {
     let _env = test_util::isolate();
-    let policy =
-        Policy::new().breaker(Breaker::new("replicas", BreakerConfig::new().adaptive(true)));
-    for _ in 0..20 {
-        call(&policy, async || Err(Fault::Down)).await.unwrap_err();
+    for millis in [[10; 5].as_slice(), &[450; 5], &[600; 8]].concat() {
+        let answer = async || {
+            sleep(ms(millis)).await;
+            Ok(())
+        };
+        let _ = call(0, &answer).await;
     }
-    // One of these is a probe.
-    for _ in 0..10 {
-        let _ = call(&policy, async || Ok(())).await;
-    }
-    assert!(snapshot().breakers.iter().any(|breaker| breaker.limited_keys == 1));
-    // Long enough for retries to be allowed again, but not for the limit to lift.
-    advance(ms(1_500)).await;
+    assert_eq!(snapshot().breaker("replicas").unwrap().limited_keys, 1);
 
-    let (attempts, retrying) = (Cell::new(0), policy.clone().retries(1));
-    let failing = call(&retrying, async || {
-        attempts.set(attempts.get() + 1);
-        Err(Fault::Down)
-    });
-    // The limit fills while that call waits to retry.
-    let slow = async || {
-        sleep(ms(500)).await;
-        Ok(())
+    let (running, most) = (Cell::new(0), Cell::new(0));
+    let fails_once = async || {
+        most.set(most.get().max(running.replace(running.get() + 1) + 1));
+        sleep(ms(20)).await;
+        running.update(|count| count - 1);
+        if resilience_core::attempt::number() == 1 { Err(Fault::Down) } else { Ok(()) }
     };
-    let crowd = async {
-        sleep(ms(1)).await;
-        futures::future::join_all((0..10).map(|_| call(&policy, slow))).await
-    };
-    let (result, crowd) = tokio::join!(failing, crowd);
-    assert!(result.is_err() && crowd.iter().any(Result::is_err));
-    assert_eq!(attempts.get(), 1);
+    assert_eq!(join_all((0..6).map(|_| call(1, &fails_once))).await, [const { Ok(()) }; 6]);
+    assert!(most.get() <= 3, "{most:?}");
 }

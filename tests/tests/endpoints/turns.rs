@@ -74,3 +74,29 @@ async fn nested_calls_see_the_nearest_list() {
     assert_eq!([outer().await, outer().await], [Ok([0, 0, 0]), Ok([1, 0, 1])]);
     assert_eq!(plain().await, Ok(0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn new_processes_spread_their_first_calls() {
+    let replicas = Replicas::default();
+    for seed in 1..=90 {
+        let env = test_util::isolate();
+        env.seed(seed);
+        replicas.call(ABC, &Policy::new()).await.unwrap();
+    }
+    let visits = replicas.visits.take();
+    assert!(ABC.iter().all(|name| visits.matches(name).count() >= 20), "{visits}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_leave_a_stretch_of_dead_neighbours() {
+    #[resilient(endpoints = list)]
+    async fn call(list: &[String]) -> Result<(), Fault> {
+        if (50..150).contains(&attempt::endpoint_index()) { Err(Fault::Down) } else { Ok(()) }
+    }
+    let (_env, list) = (test_util::isolate(), Vec::from_iter((0..300).map(|at| at.to_string())));
+    let mut served = 0;
+    for _ in 0..900 {
+        served += u32::from(call(&list).await.is_ok());
+    }
+    assert!(served >= 864, "{served} of 900");
+}

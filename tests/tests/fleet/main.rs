@@ -67,9 +67,13 @@ async fn admitted(attempts: usize) -> usize {
 
 #[derive(Debug, resilience_core::Transient)]
 enum Quota {
-    #[transient(over_quota, retry_after = _0, no_effect)]
-    UsedUp(Duration),
+    #[transient(delegate)]
+    UsedUp(resilience_core::http::StatusError),
     Limit(resilience_core::Error),
+}
+
+fn used_up(wait: Duration) -> Quota {
+    Quota::UsedUp(resilience_tests::used_up(wait))
 }
 
 impl From<resilience_core::Error> for Quota {

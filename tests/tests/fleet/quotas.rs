@@ -166,7 +166,7 @@ async fn attempts_that_queue_for_a_slot_have_still_paid() {
 async fn a_second_pause_slows_the_whole_fleet() {
     #[resilient(rate_limit = "api", retries = 0)]
     async fn refused() -> Result<(), Quota> {
-        Err(Quota::UsedUp(ms(100)))
+        Err(crate::used_up(ms(100)))
     }
     let (_turn, server) = redis().await;
     let slowed = || {

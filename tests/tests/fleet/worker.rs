@@ -33,7 +33,7 @@ async fn busy(refuse: &AtomicBool) -> Result<(), Quota> {
     say("sent", "");
     if refuse.swap(false, SeqCst) {
         say("429", "");
-        return Err(Quota::UsedUp(PAUSE));
+        return Err(crate::used_up(PAUSE));
     }
     Ok(())
 }

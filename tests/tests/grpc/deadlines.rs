@@ -90,6 +90,8 @@ async fn guarded(channel: &Channel) -> Reply {
 
 /// A channel whose breaker is open.
 async fn tripped() -> Channel {
+    let classic = resilience_core::BreakerConfig::new().adaptive(false);
+    resilience_core::Config::new().breaker("echo", classic).install().unwrap();
     let channel = failing(Status::unavailable("down")).await.channel();
     for _ in 0..200 {
         if ours(&guarded(&channel).await.unwrap_err()).is_some() {

@@ -60,25 +60,3 @@ async fn an_unrecognised_error_is_counted_and_warned_of_once() {
     Page::render(&recorder.handle())
         .assert_has(r#"unrecognised_errors_total{function="hidden"} 2"#);
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_classic_breaker_that_flaps_points_to_adaptive_once() {
-    #[resilient(retries = 0, breaker = "flaky")]
-    async fn call(succeeds: bool) -> Result<(), Fault> {
-        if succeeds { Ok(()) } else { Err(Fault::Down) }
-    }
-    for (some_succeed, expected) in [(true, 1), (false, 0)] {
-        let _env = test_util::isolate();
-        take_lines();
-        let mut admitted = 0;
-        for _ in 0..1_000 {
-            let result = call(some_succeed && admitted % 3 == 0).await;
-            admitted += usize::from(result.err().and_then(|fault| fault.kind()).is_none());
-            sleep(ms(100)).await;
-        }
-        assert_eq!(
-            take_lines().iter().filter(|line| line.contains("`adaptive = true`")).count(),
-            expected
-        );
-    }
-}

@@ -173,6 +173,8 @@ async fn metric_names_labels_and_types_are_fixed() {
     let promised = [
         "resilience_attempts_total{function,kind} counter",
         "resilience_breaker_failure_ratio{breaker} gauge",
+        "resilience_breaker_limit{breaker} gauge",
+        "resilience_breaker_limited_keys{breaker} gauge",
         "resilience_breaker_open_keys{breaker} gauge",
         "resilience_breaker_open_seconds{breaker} gauge",
         "resilience_breaker_opened_total{breaker} counter",

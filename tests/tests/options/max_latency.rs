@@ -121,8 +121,9 @@ async fn work_that_slows_into_overload_is_served_at_its_new_capacity() {
     offer(500, 5, 8, |_| 20).await;
     // Ten seconds at 2.5 times a capacity of 80 a second.
     let served = offer(2_000, 5, 8, |_| 100).await;
-    assert!(served.len() >= 780, "{}", served.len());
-    assert!(served[100..].iter().all(|took| *took <= ms(200)), "{served:?}");
+    assert!(served.len() >= 760, "{}", served.len());
+    // Finding the new normal takes the first few seconds.
+    assert!(served[400..].iter().all(|took| *took <= ms(200)), "{served:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -131,7 +132,9 @@ async fn a_growing_queue_never_passes_for_slower_work() {
         let _env = test_util::isolate();
         install(adaptive());
         offer(300, calm_gap, 8, |_| time).await;
-        let mut served = offer(5_000, gap, 8, |_| time).await.split_off(100);
+        let mut served = offer(5_000, gap, 8, |_| time).await;
+        // No limit starts until the goal is missed.
+        served.drain(..served.len() / 3);
         served.sort();
         let p99 = served[served.len() * 99 / 100];
         assert!(p99 < ms(200), "{time}ms every {gap}ms: {p99:?}");

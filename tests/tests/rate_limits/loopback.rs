@@ -15,7 +15,7 @@ async fn serve(log: &Log, code: StatusCode, is_over: fn(&[Duration]) -> bool) ->
     let answer = async move || {
         log.note(0);
         if is_over(&log.times()) {
-            (code, [("retry-after-ms", "300")]).into_response()
+            (code, [("retry-after-ms", "300"), ("x-ratelimit-remaining", "0")]).into_response()
         } else {
             StatusCode::OK.into_response()
         }

@@ -5,6 +5,7 @@ mod line;
 mod loopback;
 mod pacing;
 mod pauses;
+mod strays;
 mod together;
 
 use std::sync::{Arc, Mutex};

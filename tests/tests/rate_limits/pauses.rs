@@ -9,8 +9,8 @@ use crate::*;
 #[derive(Debug, thiserror::Error, Transient)]
 enum Api {
     #[error("slow down")]
-    #[transient(over_quota, retry_after = _0, no_effect)]
-    SlowDown(Duration),
+    #[transient(delegate)]
+    Status(resilience_core::http::StatusError),
     #[error("no hint")]
     #[transient(over_quota)]
     Unhinted,
@@ -19,6 +19,10 @@ enum Api {
     Other(Fault),
     #[error(transparent)]
     Limit(#[from] resilience_core::Error),
+}
+
+fn used_up(wait: Duration) -> Api {
+    Api::Status(resilience_tests::used_up(wait))
 }
 
 #[resilient(rate_limit = "api", breaker = "api", retries = 0, max_retry_after = "20s")]
@@ -39,7 +43,7 @@ async fn with_the_rate_too_high_nobody_sends_during_a_pause_and_the_breaker_stay
         log.note(0);
         let now = log.start.elapsed();
         let used = log.times().iter().filter(|time| time.as_secs() == now.as_secs()).count();
-        if used > 50 { Err(Api::SlowDown(secs(now.as_secs() + 1) - now)) } else { Ok(()) }
+        if used > 50 { Err(used_up(secs(now.as_secs() + 1) - now)) } else { Ok(()) }
     }
     let ((_env, log), breaker) = (limited(per_second(200)), touchy_breaker());
     let results = futures::future::join_all((0..500).map(|_| request(&log))).await;
@@ -59,14 +63,14 @@ async fn with_the_rate_too_high_one_stray_pause_does_not_lead_to_endless_others(
     async fn request(spent_until: &Mutex<Instant>) -> Result<(), Api> {
         let (mut spent_until, now) = (spent_until.lock().unwrap(), Instant::now());
         if *spent_until > now + ms(100) {
-            return Err(Api::SlowDown(secs(1)));
+            return Err(used_up(secs(1)));
         }
         *spent_until = now.max(*spent_until) + ms(20);
         Ok(())
     }
     for (config, gap) in [(per_second(100), ms(10)), (RateLimitConfig::new(), ms(0))] {
         let (_env, log) = limited(config);
-        fail(|| Api::SlowDown(secs(1))).await.unwrap_err();
+        fail(|| used_up(secs(1))).await.unwrap_err();
         let server = Mutex::new(Instant::now());
         let calls = (0..2_400).map(async |number| {
             sleep(ms(25) * number).await;
@@ -84,7 +88,7 @@ async fn with_the_rate_too_high_one_stray_pause_does_not_lead_to_endless_others(
 /// A pause of 10ms that starts this long after the last one, and the rate that it leaves.
 async fn rate_after_a_pause(after: Duration) -> Option<f64> {
     sleep(after).await;
-    fail(|| Api::SlowDown(ms(10))).await.unwrap_err();
+    fail(|| used_up(ms(10))).await.unwrap_err();
     sleep(ms(10)).await;
     rate_now()
 }
@@ -130,7 +134,7 @@ async fn with_no_rate_a_slowdown_starts_from_that_of_the_callers_and_ends() {
 #[tokio::test(start_paused = true)]
 async fn a_new_rate_keeps_the_pause() {
     let (_env, log) = limited(per_second(100));
-    fail(|| Api::SlowDown(secs(5))).await.unwrap_err();
+    fail(|| used_up(secs(5))).await.unwrap_err();
     install(per_second(10));
     kinds(log.spawn(0..2)).await;
     assert_eq!(log.millis(), [5_000, 5_100]);
@@ -140,21 +144,21 @@ async fn a_new_rate_keeps_the_pause() {
 async fn no_delays_skips_a_pause() {
     let (env, _) = limited(per_second(100));
     env.no_delays();
-    fail(|| Api::SlowDown(secs(5))).await.unwrap_err();
+    fail(|| used_up(secs(5))).await.unwrap_err();
     assert_eq!((status().pauses, status().paused_for), (0, None));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hint_of_zero_is_none() {
     let ((_env, _), breaker) = (limited(per_second(10)), touchy_breaker());
-    fail(|| Api::SlowDown(ms(0))).await.unwrap_err();
+    fail(|| used_up(ms(0))).await.unwrap_err();
     assert_eq!((breaker.state(), status().pauses), (BreakerState::Open, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_pause_is_capped_reported_and_left_without_a_burst() {
     let (env, log) = limited(per_second(10).burst(5));
-    fail(|| Api::SlowDown(Duration::MAX)).await.unwrap_err();
+    fail(|| used_up(Duration::MAX)).await.unwrap_err();
     assert_eq!(status().paused_for, Some(secs(20)));
     kinds(log.spawn(0..3)).await;
     assert_eq!(log.millis(), [20_000, 20_100, 20_200]);
@@ -175,7 +179,7 @@ async fn other_hints_and_refusals_without_one_pause_nobody_and_count_as_failures
 async fn without_a_rate_limit_the_refusal_is_still_a_failure() {
     let (_env, breaker) = (test_util::isolate(), touchy_breaker());
     let policy = Policy::new().retries(0).breaker("api");
-    policy.run(|| async { Err::<(), _>(Api::SlowDown(secs(1))) }).await.unwrap_err();
+    policy.run(|| async { Err::<(), _>(used_up(secs(1))) }).await.unwrap_err();
     assert_eq!(breaker.state(), BreakerState::Open);
 }
 
@@ -186,7 +190,9 @@ async fn a_name_with_no_rate_pauses_on_a_hint_from_the_body() {
         attempt::retry_after(secs(3));
         Api::Unhinted
     };
-    fail(hinted).await.unwrap_err();
+    for _ in 0..3 {
+        fail(hinted).await.unwrap_err();
+    }
     kinds(log.spawn(0..2)).await;
     assert_eq!(log.millis(), [3_000, 3_000]);
 }
@@ -197,7 +203,7 @@ async fn an_attempt_in_a_bulkheads_queue_waits_out_a_pause_too() {
     async fn queued(log: &Log, id: usize) -> Result<(), Api> {
         log.note(id);
         sleep(ms(500)).await;
-        if id == 0 { Err(Api::SlowDown(secs(2))) } else { Ok(()) }
+        if id == 0 { Err(used_up(secs(2))) } else { Ok(()) }
     }
     let (_env, log) = limited(per_second(10));
     let one = BulkheadConfig::new().max_concurrent(1).max_waiting(5);
@@ -218,7 +224,7 @@ fn the_mark_survives_wrappers() {
     #[transient(delegate)]
     struct Outer(Box<Api>);
 
-    let refusal = || Api::SlowDown(secs(1));
+    let refusal = || used_up(secs(1));
     let boxed: Box<dyn std::error::Error + Send + Sync> = refusal().into();
     assert!(boxed.is_over_quota());
     assert!(Outer(Box::new(refusal())).is_over_quota());

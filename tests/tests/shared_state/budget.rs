@@ -66,9 +66,9 @@ async fn default_holds_a_hundred_and_earns_ten_a_second() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn default_earns_one_retry_for_five_successes_up_to_the_burst() {
+async fn default_earns_one_retry_for_each_success_up_to_the_burst() {
     let _env = isolate();
-    for (successes, retries) in [(50, 100), (4, 0), (1, 1), (50, 10), (1_000, 100)] {
+    for (successes, retries) in [(50, 100), (0, 0), (1, 1), (50, 50), (1_000, 100)] {
         earn(successes).await;
         assert_eq!(granted(import).await, retries, "after {successes} successes");
     }
@@ -202,7 +202,7 @@ async fn unlimited_outlasts_an_hour_of_outage() {
     async fn reconnect(recovery: Instant) -> Result<(), Fault> {
         if Instant::now() < recovery { DOWN } else { Ok(()) }
     }
-    let env = isolate();
+    let env = crate::payments::isolate_with(crate::payments::classic());
     env.seed(1);
     let recovery = Instant::now() + secs(3_600);
     assert_eq!(reconnect(recovery).await, Ok(()));

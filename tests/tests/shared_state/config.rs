@@ -84,7 +84,7 @@ async fn install_reaches_a_function_that_already_ran() {
 
 #[tokio::test(start_paused = true)]
 async fn reinstall_keeps_the_window() {
-    for config in [BreakerConfig::new(), BreakerConfig::new().time_window(secs(10))] {
+    for config in [crate::payments::classic(), BreakerConfig::new().time_window(secs(10))] {
         let _env = isolate_with(config.clone());
         succeed(15).await;
         fail(10).await;

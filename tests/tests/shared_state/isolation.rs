@@ -22,7 +22,7 @@ async fn parallel_tests_do_not_share_a_breaker() {
         let _env = isolate_with(touchy());
         assert_opens_after(1).await;
     }
-    let env = isolate();
+    let env = crate::payments::isolate_with(crate::payments::classic());
     std::thread::spawn(other_test).join().unwrap();
     assert_eq!(state(), Closed);
     assert_eq!(env.events(), []);

@@ -9,3 +9,4 @@ mod payments;
 mod probes;
 mod tripping;
 mod typos;
+mod waiting;

@@ -28,7 +28,7 @@ async fn forced_open_lasts_until_reset() {
 
 #[tokio::test(start_paused = true)]
 async fn forced_closed_ignores_failures_until_reset() {
-    let _env = isolate();
+    let _env = crate::payments::isolate_with(crate::payments::classic());
     assert_opens_after(20).await;
     Breaker::named("payments").force_closed();
     fail(200).await;
@@ -39,7 +39,7 @@ async fn forced_closed_ignores_failures_until_reset() {
 
 #[tokio::test(start_paused = true)]
 async fn reset_forgets_the_window_and_attempts_in_flight() {
-    let _env = isolate();
+    let _env = crate::payments::isolate_with(crate::payments::classic());
     fail(19).await;
     let mut straggler = Box::pin(answer(secs(1), DOWN));
     assert!(futures::poll!(&mut straggler).is_pending());

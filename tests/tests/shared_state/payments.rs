@@ -71,6 +71,10 @@ pub fn isolate_with(config: BreakerConfig) -> Isolated {
     env
 }
 
+pub fn classic() -> BreakerConfig {
+    BreakerConfig::new().adaptive(false)
+}
+
 /// Opens on any failure, for 5s.
 pub fn touchy() -> BreakerConfig {
     BreakerConfig::new().consecutive_failures(1)

@@ -6,7 +6,6 @@ use resilience_core::BreakerState::{Closed, HalfOpen, Open};
 use resilience_core::TransitionCause::{
     FailureRate, OpenTimeElapsed, ProbeFailed, ProbesSucceeded,
 };
-use resilience_core::test_util::isolate;
 use resilience_core::{BreakerConfig, ErrorKind, resilient};
 use resilience_tests::{Fault, ms, secs, transitions};
 use tokio::time::{advance, sleep, timeout};
@@ -26,7 +25,7 @@ async fn refuses_for_exactly_open_for() {
 
 #[tokio::test(start_paused = true)]
 async fn default_admits_three_probes_after_five_seconds() {
-    let _env = isolate();
+    let _env = crate::payments::isolate_with(crate::payments::classic());
     fail(20).await;
     advance(ms(4_999)).await;
     assert_eq!(state(), Open);
@@ -38,7 +37,7 @@ async fn default_admits_three_probes_after_five_seconds() {
 
 #[tokio::test(start_paused = true)]
 async fn probe_failing_below_min_calls_reopens_and_probes_again() {
-    let env = isolate_with(BreakerConfig::new());
+    let env = isolate_with(crate::payments::classic());
     advance(secs(7)).await;
     fail(20).await;
     advance(secs(5)).await;
@@ -62,7 +61,7 @@ async fn probe_failing_below_min_calls_reopens_and_probes_again() {
 
 #[tokio::test(start_paused = true)]
 async fn closing_starts_with_an_empty_window() {
-    for config in [BreakerConfig::new(), BreakerConfig::new().time_window(secs(600))] {
+    for config in [crate::payments::classic(), BreakerConfig::new().time_window(secs(600))] {
         let _env = isolate_with(config);
         succeed(30).await;
         assert_opens_after(30).await;

@@ -2,7 +2,6 @@
 
 use resilience_core::BreakerState::{Closed, Open};
 use resilience_core::TransitionCause::{ConsecutiveFailures, FailureRate, SlowCalls};
-use resilience_core::test_util::isolate;
 use resilience_core::{BreakerConfig, ErrorKind, GiveUpReason, resilient};
 use resilience_tests::{Fault, Script, give_ups, ms, secs};
 use tokio::time::{advance, sleep, timeout};
@@ -10,8 +9,8 @@ use tokio::time::{advance, sleep, timeout};
 use crate::payments::*;
 
 #[tokio::test(start_paused = true)]
-async fn unconfigured_breaker_opens_after_twenty_failures() {
-    let env = isolate();
+async fn a_classic_breaker_opens_after_twenty_failures() {
+    let env = crate::payments::isolate_with(crate::payments::classic());
     assert_opens_after(20).await;
     assert_refused().await;
     assert_eq!(history(&env), [(Closed, Open, FailureRate, secs(0))]);
@@ -19,7 +18,7 @@ async fn unconfigured_breaker_opens_after_twenty_failures() {
 
 #[tokio::test(start_paused = true)]
 async fn long_health_does_not_dilute_the_window() {
-    let _env = isolate();
+    let _env = crate::payments::isolate_with(crate::payments::classic());
     succeed(100_000).await;
     assert_opens_after(50).await;
 }

@@ -92,7 +92,7 @@ fn neighbour_of_a_configured_name_is_not_a_typo() {
 
 #[tokio::test(start_paused = true)]
 async fn typo_changes_nothing_and_is_caught_again_after_the_functions_ran() {
-    let _env = isolate();
+    let _env = crate::payments::isolate_with(crate::payments::classic());
     let config = Config::new().breaker("payments", touchy()).breaker("order_store", touchy());
     assert_names(config.install(), "order_store", "order-store");
     tokio::try_join!(load_order(), read_shard(), send_mail(), book_train()).unwrap();

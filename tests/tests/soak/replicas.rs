@@ -65,9 +65,11 @@ async fn write(State(replica): State<Arc<Replica>>, Path(order): Path<u64>) {
 async fn proxy(State(replica): State<Arc<Replica>>, request: Request, next: Next) -> Response {
     match replica.health() {
         Health::Down => StatusCode::BAD_GATEWAY.into_response(),
-        Health::OverQuota if rand::random_bool(0.03) => {
-            (StatusCode::TOO_MANY_REQUESTS, [("retry-after-ms", "60")]).into_response()
-        }
+        Health::OverQuota if rand::random_bool(0.03) => (
+            StatusCode::TOO_MANY_REQUESTS,
+            [("retry-after-ms", "60"), ("x-ratelimit-remaining", "0")],
+        )
+            .into_response(),
         Health::Flaky if rand::random_bool(0.4) => {
             if rand::random() {
                 next.run(request).await;

@@ -20,6 +20,7 @@ async fn ping(options: &PgConnectOptions) -> sqlx::Result<usize> {
 
 async fn assert_retried_until_the_breaker_opens(options: &PgConnectOptions) {
     let env = test_util::isolate();
+    env.no_delays();
     ping(options).await.unwrap_err();
     assert_eq!(waits(&env).len(), 3);
     for _ in 0..30 {

@@ -48,8 +48,8 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, keyed: bool) 
     // Some APIs report their quota on every response, whatever went wrong.
     let may_be_quota = matches!(status.as_u16(), 403 | 429 | 503);
     let retry_after = wait.or_else(|| quota_renewal(headers, now).filter(|_| may_be_quota));
-    let throttled = || wait.is_some() || quota::used_up(headers).next().is_some();
-    let verdict = if status == StatusCode::FORBIDDEN && throttled() {
+    let is_used_up = quota::used_up(headers).next().is_some();
+    let verdict = if status == StatusCode::FORBIDDEN && (wait.is_some() || is_used_up) {
         Verdict {
             retry_after,
             // A quota also reads zero on the last request that was served, which may have written.
@@ -61,7 +61,10 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, keyed: bool) 
         Verdict { retry_after, ..of_status(status, keyed) }
     };
     let no_effect = verdict.no_effect && !headers.contains_key(MAY_HAVE_WRITTEN);
-    let verdict = unless_shed(Verdict { no_effect, ..verdict }, headers);
+    let verdict = unless_shed(
+        Verdict { no_effect, exhausted: verdict.over_quota && is_used_up, ..verdict },
+        headers,
+    );
     // A repeat would get the same answer again, and it says nothing of the server's health now.
     if keyed && values(headers, REPLAYED).any(|value| value.eq_ignore_ascii_case("true")) {
         let replayed = Verdict { over_quota: false, ..verdict };

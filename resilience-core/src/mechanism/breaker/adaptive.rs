@@ -1,175 +1,139 @@
-//! The adaptive breaker's rules: it holds back only when holding back helps.
+//! The adaptive breaker's rule: it holds back only when holding back helps.
 
+use super::health::Health;
+use super::machine::{Move, TicketKind};
 use crate::base::time::{Nanos, Time};
 use crate::mechanism::gate::Timing;
-use crate::mechanism::limiter::{Limit, Pace, Speed};
+use crate::mechanism::latency::Latency;
+use crate::mechanism::limiter::{Limiter, Sample};
 use crate::outcome::event::BreakerState::{self, Closed, HalfOpen, Limited, Open};
 use crate::outcome::event::TransitionCause;
 
-/// While open, one call in this many is a probe, and they are at least this far apart.
-const CALLS_PER_PROBE: u32 = 10;
-const PROBE_GAP: Nanos = Nanos::from_millis(200);
-/// The first probes need no gap. A very flaky dependency can open it by chance, and they soon undo that.
-const EAGER_PROBES: u32 = 40;
-/// A limit that refuses nothing for this long is lifted.
-const UNNEEDED: Nanos = Nanos::from_millis(3_000);
-/// After a refusal, retries would for this long only take the place of first attempts.
-const NO_RETRIES: Nanos = Nanos::from_millis(1_000);
+/// From the end of one probe to the start of the next.
+const PROBE_GAP: Nanos = Nanos::from_millis(100);
+/// A probe that hangs makes way after this share of the outage so far, so a short one costs little.
+const PROBE_LEASE: f64 = 0.1;
+/// The failure of a probe is news for this long.
+const RECENT: Nanos = Nanos::from_millis(1_000);
+/// With no time limit, it goes by this many baselines, and by at least `RECENT`.
+const BASELINES: u64 = 20;
 
-pub(super) type Move = (BreakerState, TransitionCause);
-
-/// Failures in a row, beside how many there usually are between two successes.
-#[derive(Debug, Default)]
-struct Runs {
-    current: u32,
-    /// When the attempt of its first failure began.
+#[derive(Clone, Copy, Debug)]
+struct Probe {
+    number: u32,
     began: Time,
-    last_success: Option<Time>,
-    mean: f64,
-}
-
-impl Runs {
-    /// By chance, a run this long comes less than once in a million.
-    fn too_long(&self) -> f64 {
-        20.0 + 14.0 * self.mean
-    }
-
-    /// Timeouts end long after the successes that began beside them, so after a burst they come
-    /// in a clump. They make a run only if nothing succeeded meanwhile.
-    fn fail(&mut self, began: Time) {
-        if self.last_success.is_some_and(|success| began < success) {
-            return;
-        }
-        if self.current == 0 {
-            self.began = began;
-        }
-        self.current = self.current.saturating_add(1);
-    }
-
-    /// Overload teaches nothing about chance. A long run counts as just too long, since only the
-    /// successes that follow can tell a very flaky dependency from an outage.
-    fn end(&mut self, by_chance: bool, now: Time) {
-        self.last_success = Some(now);
-        let length = f64::from(std::mem::take(&mut self.current)).min(self.too_long());
-        self.mean += (if by_chance { length } else { 0.0 } - self.mean) / 8.0;
-    }
-}
-
-/// How far one kind of outcome outweighs the rest, and since when. Chance keeps it near zero.
-#[derive(Debug, Default)]
-struct Trend {
-    lead: u32,
-    since: Time,
-}
-
-impl Trend {
-    fn note(&mut self, holds: bool, weight_of_rest: u32, now: Time) {
-        if self.lead == 0 {
-            self.since = now;
-        }
-        self.lead =
-            if holds { (self.lead + 1).min(12) } else { self.lead.saturating_sub(weight_of_rest) };
-    }
-
-    fn has_lasted(&self, lead: u32, time: Nanos, now: Time) -> bool {
-        self.lead >= lead && now - self.since >= time
-    }
+    /// Calls wait for its answer until this time.
+    awaited_until: Time,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Adaptive {
-    pace: Pace,
-    limit: Limit,
-    runs: Runs,
-    /// Slow successes against the others, which count threefold.
-    slow: Trend,
-    /// When that trend last held for long.
-    last_slow: Option<Time>,
-    /// Attempts that ran out of time, against successes.
-    late: Trend,
-    /// How long the first of those took.
-    first_late: Nanos,
-    /// Successes have been slow in this spell of trouble, so timeouts are put down to load.
-    congested: bool,
-    last_admitted: Time,
-    last_refused: Option<Time>,
-    refused_since_probe: u32,
+    pub(super) health: Health,
+    pub(super) limiter: Limiter,
+    latency: Latency,
+    permits: u32,
+    /// Many processes can share fewer places than there are of them, if each rests its last one.
+    rests_until: Option<Time>,
+    /// With no time limit, what the first attempt took that would have passed the assumed one.
+    first_late: Option<Nanos>,
+    probe: Option<Probe>,
     probes: u32,
+    /// While open, when an attempt last failed.
+    failed_at: Time,
 }
 
 impl Adaptive {
-    pub(super) fn limit(&self) -> f64 {
-        self.limit.size()
-    }
-
     pub(super) fn enter(&mut self, (state, cause): Move, now: Time) {
-        if cause == TransitionCause::Manual {
-            (self.runs, self.last_slow) = (Runs::default(), None);
+        (self.probe, self.failed_at) = (None, now);
+        if matches!(cause, TransitionCause::Manual | TransitionCause::Reconfigured) {
+            (self.health, self.limiter) = (Health::since(now), Limiter::default());
         }
-        (self.late.lead, self.last_admitted, self.refused_since_probe) = (0, now, 0);
-        self.probes = 0;
         match state {
-            Limited if self.congested => self.limit.resume(now),
-            Limited => self.limit.restart(now),
-            Closed => {
-                (self.last_refused, self.congested) = (None, false);
-                (self.slow.lead, self.runs.current) = (0, 0);
-            }
+            Limited => self.limiter.start(0, now),
+            Closed => self.limiter.lift(),
             Open | HalfOpen => {}
         }
     }
 
-    /// When a limit that began at `since` will have gone unneeded for long enough.
-    pub(super) fn lifts_at(&self, since: Time) -> Time {
-        self.last_refused.map_or(since, |last| last.max(since)) + UNNEEDED
+    pub(super) fn usual_latency(&self) -> Nanos {
+        self.latency.mean()
     }
 
-    pub(super) fn no_retries_until(&self, state: BreakerState) -> Option<Time> {
-        match state {
-            Open => Some(Time::NEVER),
-            _ => self.last_refused.map(|last| last + NO_RETRIES),
-        }
-    }
-
-    /// For a breaker that is open or limited. However little it knows, it asks again after
-    /// `longest_gap`: the attempts in flight may never end.
-    pub(super) fn admit(&mut self, state: BreakerState, longest_gap: Nanos, now: Time) -> bool {
-        let gap = now - self.last_admitted;
-        let admitted = gap >= longest_gap
-            || match state {
-                Limited => self.limit.has_room(now),
-                _ => {
-                    (gap >= PROBE_GAP || self.probes < EAGER_PROBES)
-                        && self.refused_since_probe >= CALLS_PER_PROBE - 1
+    /// The kind of ticket and the probe's number. No probe that hangs is waited for longer than `lease`.
+    pub(super) fn admit(
+        &mut self,
+        state: BreakerState,
+        lease: Nanos,
+        now: Time,
+    ) -> Option<(TicketKind, u32)> {
+        match (state, self.limiter.size()) {
+            (Open, _) => self.start_probe(lease, now).map(|number| (TicketKind::Sampled, number)),
+            (_, Some(size)) => {
+                let (held, has_rested) = (f64::from(self.permits), self.rests_until <= Some(now));
+                if held + 1.0 <= size || held < size && has_rested {
+                    self.permits = self.permits.saturating_add(1);
+                    return Some((TicketKind::Permit, 0));
                 }
-            };
-        if admitted {
-            (self.last_admitted, self.refused_since_probe) = (now, 0);
-            self.probes = self.probes.saturating_add(1);
-        } else {
-            self.last_refused = Some(now);
-            self.refused_since_probe = self.refused_since_probe.saturating_add(1);
-        }
-        if admitted && state == Limited {
-            if gap >= longest_gap {
-                self.limit.make_way(longest_gap, now);
+                self.limiter.note_need(now);
+                None
             }
-            self.limit.enter();
+            (_, None) => Some((TicketKind::Plain, 0)),
         }
-        admitted
+    }
+
+    /// After overload they go strictly one at a time, since many processes may be probing.
+    fn next_probe(&self, lease: Nanos) -> Time {
+        match self.probe {
+            None => self.failed_at + PROBE_GAP.min(lease),
+            Some(last) if self.limiter.size().is_some() => last.began + lease,
+            Some(last) => {
+                last.began
+                    + (last.began - self.health.began)
+                        .scaled(PROBE_LEASE)
+                        .max(PROBE_GAP)
+                        .max(self.latency.slowest().times(2))
+                        .min(lease)
+            }
+        }
+    }
+
+    fn start_probe(&mut self, lease: Nanos, now: Time) -> Option<u32> {
+        if now < self.next_probe(lease) {
+            return None;
+        }
+        // After a quiet time nothing is known, so a burst waits for the answer however slow it is.
+        let is_stale = self.probe.is_none() && now - self.failed_at >= RECENT;
+        let patience = if is_stale { Nanos::MAX } else { self.latency.slowest().times(2) };
+        self.probes = self.probes.checked_add(1).unwrap_or(1);
+        self.probe = Some(Probe { number: self.probes, began: now, awaited_until: now + patience });
+        Some(self.probes)
+    }
+
+    /// Until when an attempt that is not admitted has reason to wait.
+    pub(super) fn holds_until(&self, state: BreakerState) -> Time {
+        match state {
+            Open => self.probe.map_or(Time::LONG_AGO, |probe| probe.awaited_until),
+            _ => Time::NEVER,
+        }
+    }
+
+    /// When time alone will next let one in.
+    pub(super) fn next_chance(&self, state: BreakerState, lease: Nanos, now: Time) -> Time {
+        let rested = self.rests_until.filter(|until| *until > now).unwrap_or(Time::NEVER);
+        if state == Open { self.next_probe(lease) } else { rested.min(self.limiter.lifts_at()) }
+    }
+
+    pub(super) fn end_probe(&mut self, number: u32) {
+        self.probe.take_if(|probe| probe.number == number);
     }
 
     pub(super) fn return_permit(&mut self, timing: Option<Timing>, now: Time) {
-        let Timing { took, limit } = timing.unwrap_or(Timing::NONE);
-        self.limit.leave(took, self.pace.time_limit(limit).times(2), now);
-    }
-
-    /// A success that was in flight when the breaker opened. If it began within the run and is not
-    /// slow, the failures had only been quicker to arrive.
-    pub(super) fn disproves_outage(&self, timing: Timing, now: Time) -> bool {
-        let speed = self.pace.speed(timing.took, self.pace.time_limit(timing.limit));
-        now.before(timing.took) >= self.runs.began
-            && !(self.pace.has_baseline() && speed == Speed::Slow)
+        let last_place = self.limiter.size().filter(|size| f64::from(self.permits) > *size);
+        if let Some((size, Timing { took, limit })) = last_place.zip(timing) {
+            let rest = took.scaled(size.fract().recip() - 1.0);
+            self.rests_until = Some(now + rest.min(self.goal(limit).times(2)));
+        }
+        self.permits = self.permits.saturating_sub(1);
     }
 
     /// `timing` is `None` where the time says nothing about the dependency.
@@ -180,72 +144,68 @@ impl Adaptive {
         timing: Option<Timing>,
         now: Time,
     ) -> Option<Move> {
-        if failed {
-            self.runs.fail(timing.map_or(now, |timing| now.before(timing.took)));
-        } else {
-            self.runs.end(!self.congested, now);
-        }
-        let overloaded = timing.is_some_and(|timing| self.weigh(state, failed, timing, now));
-        match state {
-            Open => (!failed).then_some((Limited, TransitionCause::Answered)),
-            _ if f64::from(self.runs.current) >= self.runs.too_long() => {
-                Some((Open, TransitionCause::Down))
+        let Timing { took, limit } = timing.unwrap_or(Timing::NONE);
+        let (began, is_limited) = (now.before(took), self.limiter.size().is_some());
+        if state == Open && failed {
+            if self.probe.is_none() && began >= self.failed_at {
+                self.failed_at = now;
             }
-            Closed if overloaded => Some((Limited, TransitionCause::Overloaded)),
+        } else if state == Open && began < self.health.began {
+            // It says nothing of the time since.
+            return None;
+        } else if let Some(timing) = timing {
+            self.weigh(failed, timing, now);
+        }
+        if failed {
+            self.health.fail(began, took >= limit);
+        } else {
+            self.health.succeed(!is_limited, now);
+        }
+        let is_limited = self.limiter.size().is_some();
+        match state {
+            Open if failed => None,
+            Open => Some((if is_limited { Limited } else { Closed }, TransitionCause::Answered)),
+            _ if failed && self.health.is_down(limit, now) => Some((Open, TransitionCause::Down)),
+            Limited if !is_limited => Some((Closed, TransitionCause::Recovered)),
+            Closed if self.limiter.is_late(now) && self.suspects_a_queue(now) => {
+                Some((Limited, TransitionCause::Overloaded))
+            }
             Closed | Limited | HalfOpen => None,
         }
     }
 
-    /// Learns from an attempt's time, and says whether it shows overload.
-    fn weigh(&mut self, state: BreakerState, failed: bool, timing: Timing, now: Time) -> bool {
-        let (took, time_limit) = (timing.took, self.pace.time_limit(timing.limit));
-        let speed = self.pace.speed(took, time_limit);
-        // A proxy or a client's own timeout may end an attempt before ours does.
-        let late = if failed { speed == Speed::Slow } else { took >= time_limit };
-        if self.late.lead == 0 {
-            self.first_late = took;
-        }
-        if late || !failed {
-            self.late.note(late, 1, now);
-        }
-        if !failed {
-            self.slow.note(speed == Speed::Slow, 3, now);
-            self.pace.learn(took, now, state == Closed);
-        }
-        let is_slow = self.slow.has_lasted(3, time_limit.divided_by(2), now);
-        if is_slow && !failed {
-            self.last_slow = Some(now);
-        }
-        // Once the slow ones time out, only cheap requests may still succeed, and quickly.
-        let was_slow =
-            is_slow || self.last_slow.is_some_and(|last| now - last <= time_limit.times(2));
-        // With nothing failing, only a queue that keeps growing is worth a refusal.
-        let is_harmful = failed || took >= self.first_late.times(2);
-        let overloaded =
-            was_slow && is_harmful && self.late.has_lasted(8, time_limit.divided_by(5), now);
-        self.congested |= overloaded || state != Closed && !failed && speed == Speed::Slow;
-        if state == Limited && self.limit.is_current(took, now) {
-            self.adjust(speed, failed, took, now);
-        }
-        overloaded
+    /// Timeouts alone may be an outage, or flakiness.
+    fn suspects_a_queue(&self, now: Time) -> bool {
+        self.limiter.has_seen_a_queue(now)
+            || self.limiter.has_glimpsed_a_queue() && self.health.is_in_doubt()
     }
 
-    fn adjust(&mut self, speed: Speed, failed: bool, took: Nanos, now: Time) {
-        if failed {
-            // Among quick successes, a timeout is flakiness, which fewer attempts would not cure.
-            if speed == Speed::Slow
-                && self.congested
-                && (self.slow.lead > 0 || self.runs.current > 1)
-            {
-                self.limit.cut(now);
-            }
-        } else if speed == Speed::Slow && self.limit.is_futile(took, now) {
-            self.pace.restart(took, now);
-            self.limit.restart(now);
-            (self.slow.lead, self.last_slow, self.congested) = (0, None, false);
-        } else {
-            let weight = if self.congested { 1.0 } else { 1.0 + self.runs.mean };
-            self.limit.succeed(speed, weight, now);
+    fn weigh(&mut self, failed: bool, Timing { took, limit }: Timing, now: Time) {
+        let mut goal = self.goal(limit);
+        // With nothing failing, only a queue that keeps growing is worth a refusal.
+        if limit == Nanos::MAX && self.limiter.size().is_none() {
+            self.first_late = (took >= goal).then(|| self.first_late.unwrap_or(took));
+            goal = self.first_late.map_or(goal, |first| first.times(2));
+        }
+        // A proxy or a client's own timeout may end an attempt before ours does.
+        if failed && took <= self.limiter.slow_after(goal) && took < goal {
+            return;
+        }
+        // A process with few calls sees no success during any timeout, so it goes by their runs.
+        if failed && self.limiter.size().is_some() && !self.health.is_in_doubt() {
+            return;
+        }
+        if !failed {
+            self.latency.learn(took);
+        }
+        let sample = Sample { latency: took, goal, in_flight: self.permits, dropped: failed };
+        self.limiter.observe(sample, now);
+    }
+
+    fn goal(&self, time_limit: Nanos) -> Nanos {
+        match self.limiter.baseline() {
+            Some(baseline) if time_limit == Nanos::MAX => baseline.times(BASELINES).max(RECENT),
+            _ => time_limit,
         }
     }
 }

@@ -9,10 +9,11 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::sync::{AtomicI64, AtomicU64, Mutex, lock};
+use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
 use crate::classify::transient::Outcome;
 use crate::mechanism::breaker::config::Extent;
-use crate::mechanism::breaker::machine::{Machine, Mode, Ticket, TicketKind, Transition};
+use crate::mechanism::breaker::machine::{Machine, Mode, Retries, Ticket, TicketKind, Transition};
 use crate::mechanism::breaker::usual::UsualTime;
 use crate::mechanism::breaker::window::Sample;
 use crate::mechanism::gate::Timing;
@@ -25,6 +26,8 @@ const SATURATED: u64 = 1 << 30;
 /// The window is of time, so the room lasts only until `slice_end`.
 const SLICED: u64 = 1 << 29;
 const ADAPTIVE: u64 = 1 << 28;
+const NO_FIRST_RETRY: u64 = 1 << 27;
+const NO_RETRY: u64 = 1 << 26;
 const ROOM: u64 = (1 << 24) - 1;
 
 /// While all is well, an adaptive breaker times one attempt in this long, under the lock.
@@ -41,10 +44,10 @@ struct Locked {
 
 #[derive(Debug)]
 pub(crate) struct Circuit {
+    name: Name,
     word: AtomicU64,
     /// `i64::MIN` unless the breaker is open.
     open_until: AtomicI64,
-    no_retries_until: AtomicI64,
     next_sample: AtomicI64,
     slice_end: AtomicI64,
     /// Nanoseconds, or 0 when slow calls are not counted.
@@ -54,11 +57,11 @@ pub(crate) struct Circuit {
 }
 
 impl Circuit {
-    pub(crate) fn new(machine: Machine) -> Self {
+    pub(crate) fn new(name: Name, machine: Machine) -> Self {
         let circuit = Self {
+            name,
             word: AtomicU64::new(0),
             open_until: AtomicI64::new(i64::MIN),
-            no_retries_until: AtomicI64::new(i64::MIN),
             next_sample: AtomicI64::new(i64::MIN),
             slice_end: AtomicI64::new(i64::MIN),
             slow_after: AtomicU64::new(0),
@@ -102,8 +105,8 @@ impl Circuit {
         self.word.load(Acquire) & ADAPTIVE != 0
     }
 
-    pub(crate) fn bars_retries(&self, now: Time) -> bool {
-        now.0 < self.no_retries_until.load(Acquire)
+    pub(crate) fn bars_retry(&self, is_first: bool) -> bool {
+        self.word.load(Acquire) & (NO_RETRY | if is_first { NO_FIRST_RETRY } else { 0 }) != 0
     }
 
     pub(crate) fn admit(&self, now: Time) -> (Result<Ticket, BreakerState>, Transitions) {
@@ -181,7 +184,7 @@ impl Circuit {
     ) -> Transitions {
         let done = match (ticket.kind, outcome) {
             (TicketKind::Permit, _) | (_, Outcome::Failure) => false,
-            (_, Outcome::Ignore) => true,
+            (_, Outcome::Ignore) => ticket.probe == 0,
             (TicketKind::Sampled, Outcome::Success) => false,
             (_, Outcome::Success) => {
                 self.word.load(Acquire) & CLOSED != 0 && self.succeed_quietly(ticket, None, &now)
@@ -194,7 +197,7 @@ impl Circuit {
         let sample =
             (outcome != Outcome::Ignore).then(|| Sample::new(outcome == Outcome::Failure, false));
         let now = now();
-        self.update(now, |machine| ((), machine.settle_adaptive(ticket, sample, timing, now))).1
+        self.update(now, |machine| ((), machine.settle(ticket, sample, timing, now))).1
     }
 
     fn settle_locked(
@@ -206,7 +209,7 @@ impl Circuit {
     ) -> Transitions {
         let sample = (outcome != Outcome::Ignore)
             .then(|| Sample::new(outcome == Outcome::Failure, self.is_slow(took)));
-        self.update(now, |machine| ((), machine.settle(ticket, sample, now))).1
+        self.update(now, |machine| ((), machine.settle(ticket, sample, None, now))).1
     }
 
     /// Runs `operation` under the lock, on a machine that is up to date.
@@ -220,8 +223,15 @@ impl Circuit {
         let successes = (locked.granted - left) as u32;
         locked.machine.window.append(Sample::Good, successes);
         let caught_up = locked.machine.advance(now);
+        locked.machine.serve(now);
         let (result, transition) = operation(&mut locked.machine);
+        locked.machine.serve(now);
         self.publish(&mut locked);
+        let (wakeups, change) =
+            (locked.machine.line.wakeups(), locked.machine.take_change_of_limit());
+        drop(locked);
+        drop(wakeups);
+        change.inspect(|change| change.log("breaker", &self.name));
         (result, [caught_up, transition])
     }
 
@@ -237,11 +247,16 @@ impl Circuit {
                 room => CLOSED | room,
             },
         };
-        let flags = flags | if machine.config.adaptive { ADAPTIVE } else { 0 };
+        let flags = flags | if machine.is_adaptive() { ADAPTIVE } else { 0 };
+        let flags = flags
+            | match machine.retries() {
+                Retries::Any => 0,
+                Retries::NoNewOnes => NO_FIRST_RETRY,
+                Retries::None => NO_RETRY,
+            };
         let raw = |time: Option<Time>| time.map_or(i64::MIN, |time| time.0);
         let slow_after = machine.config.slow_calls.map_or(0, |(limit, _)| limit.nanos());
         self.open_until.store(raw(machine.open_until()), Release);
-        self.no_retries_until.store(raw(machine.no_retries_until()), Release);
         self.slice_end.store(raw(machine.window.slice_end()), Release);
         self.slow_after.store(slow_after, Release);
         self.word.store(u64::from(machine.generation) << 32 | flags, Release);

@@ -29,7 +29,7 @@ pub(crate) enum Extent {
 /// Config::new().breaker("search", cautious).install()?;
 /// # Ok::<(), resilience_core::ConfigError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct BreakerConfig {
     pub(crate) failure_rate: f64,
@@ -42,7 +42,8 @@ pub struct BreakerConfig {
     pub(crate) max_keys: u32,
     /// Only a file sets it. Code forces a breaker through its handle.
     pub(crate) force: Mode,
-    pub(crate) adaptive: bool,
+    /// Unless this says, the thresholds do.
+    pub(crate) adaptive: Option<bool>,
     pub(crate) given: Given,
 }
 
@@ -70,7 +71,8 @@ const THRESHOLDS: [(Key, &str); 6] = [
 ];
 
 impl BreakerConfig {
-    /// The defaults: open for 5s when half of the last 100 attempts failed.
+    /// The defaults: an [adaptive](Self::adaptive) breaker. Any threshold, such as
+    /// [`failure_rate`](Self::failure_rate), makes it a classic one.
     pub const fn new() -> Self {
         Self {
             failure_rate: 0.5,
@@ -82,25 +84,26 @@ impl BreakerConfig {
             probes: 3,
             max_keys: DEFAULT_MAX_KEYS,
             force: Mode::Automatic,
-            adaptive: false,
+            adaptive: None,
             given: Given::NONE,
         }
     }
 
     /// Holds back only when that helps: it refuses nothing while the dependency is merely flaky,
-    /// limits the attempts at once while it is overloaded, and opens while it is down. Off by default.
+    /// limits the attempts at once while it is overloaded, and opens while it is down.
     ///
-    /// It needs no other setting. Only [`open_for`](Self::open_for), which is then the longest gap
-    /// between probes, and [`max_keys`](Self::max_keys) can be set beside it.
+    /// That is the default, unless a threshold is set. `false` gives the classic breaker, which by
+    /// default opens for 5s when half of the last 100 attempts failed. Beside `true`, only
+    /// [`open_for`](Self::open_for) and [`max_keys`](Self::max_keys) can be set.
     ///
     /// ```
     /// use resilience_core::{BreakerConfig, Config};
     ///
-    /// Config::new().breaker("payments", BreakerConfig::new().adaptive(true)).install()?;
+    /// Config::new().breaker("payments", BreakerConfig::new().adaptive(false)).install()?;
     /// # Ok::<(), resilience_core::ConfigError>(())
     /// ```
     pub const fn adaptive(mut self, adaptive: bool) -> Self {
-        self.adaptive = adaptive;
+        self.adaptive = Some(adaptive);
         self.setting(Key::Adaptive)
     }
 
@@ -142,7 +145,8 @@ impl BreakerConfig {
         self.setting(Key::SlowCalls)
     }
 
-    /// Time from opening until probes are admitted. Default 5s.
+    /// Time from opening until a classic breaker admits probes, and after which a probe that hangs
+    /// makes way for another. Default 5s.
     pub const fn open_for(mut self, time: Duration) -> Self {
         self.open_for = Nanos::of(time);
         self.setting(Key::OpenFor)
@@ -158,6 +162,10 @@ impl BreakerConfig {
     pub const fn max_keys(mut self, keys: u32) -> Self {
         self.max_keys = keys;
         self.setting(Key::MaxKeys)
+    }
+
+    pub(crate) fn is_adaptive(&self) -> bool {
+        self.adaptive.unwrap_or_else(|| self.first_threshold().is_none())
     }
 
     pub(crate) fn calls_needed(&self) -> u32 {
@@ -182,7 +190,7 @@ impl BreakerConfig {
 
     pub(crate) fn check(&self) -> Check {
         if let Some(threshold) = self.first_threshold() {
-            require(!self.adaptive, threshold, || {
+            require(self.adaptive != Some(true), threshold, || {
                 "an adaptive breaker has no such threshold; remove this, or `adaptive`".to_owned()
             })?;
         }
@@ -239,7 +247,9 @@ impl Inherits for BreakerConfig {
             // If it is adaptive by its own word, the check refuses it.
             config.adaptive = self.adaptive;
         } else {
-            while let Some(inherited) = config.first_threshold().filter(|_| config.adaptive) {
+            while let Some(inherited) =
+                config.first_threshold().filter(|_| config.adaptive == Some(true))
+            {
                 config.restore(inherited);
             }
         }
@@ -253,6 +263,18 @@ impl Inherits for BreakerConfig {
         require(!self.sets(Key::Force), "force", || {
             "this is for one breaker; move it to [breakers.NAME]".to_owned()
         })
+    }
+}
+
+/// A threshold picks the classic kind even at its default value, so the kind is compared too.
+impl PartialEq for BreakerConfig {
+    fn eq(&self, other: &Self) -> bool {
+        let settings = |it: &Self| {
+            let thresholds =
+                (it.failure_rate, it.extent, it.min_calls, it.consecutive_failures, it.slow_calls);
+            (it.is_adaptive(), thresholds, it.open_for, it.probes, it.max_keys, it.force)
+        };
+        settings(self) == settings(other)
     }
 }
 

@@ -61,7 +61,7 @@ impl FromFile for BreakerConfig {
 
     /// A window of time holds any `min_calls`.
     fn at_its_loosest(&self) -> Self {
-        if self.adaptive {
+        if self.is_adaptive() {
             self.clone()
         } else {
             self.over(&Self::new().time_window(Duration::MAX))

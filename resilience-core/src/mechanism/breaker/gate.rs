@@ -69,8 +69,8 @@ impl Gate for Breaker {
         self.circuit.admit_if_closed().is_some()
     }
 
-    fn bars_retries(&self, now: Time) -> bool {
-        self.circuit.bars_retries(now)
+    fn bars_retry(&self, is_first: bool) -> bool {
+        self.circuit.bars_retry(is_first)
     }
 
     /// A call nested in a probe is part of that probe, and needs no permit beside its caller's.
@@ -104,9 +104,7 @@ impl Gate for Breaker {
 
 impl Breaker {
     pub(super) fn is_limited(&self, now: Time) -> bool {
-        let (state, transitions) = self.circuit.update(now, |machine| (machine.state, None));
-        self.announce(transitions);
-        state == BreakerState::Limited
+        self.with_machine(now, |machine| machine.state == BreakerState::Limited)
     }
 
     #[cold]

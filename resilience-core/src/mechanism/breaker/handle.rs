@@ -76,6 +76,8 @@ impl Breaker {
         let name = Name::new(name.as_ref());
         while let Err(invalid) = config.check() {
             warn(&name, &format!("{invalid}; using the default"));
+            // A threshold that is out of range has still chosen the classic kind.
+            config = config.clone().adaptive(config.is_adaptive());
             config.restore(invalid.field);
         }
         Self(Shared::private(name, config))
@@ -102,10 +104,7 @@ impl Breaker {
 
     /// The state now.
     pub fn state(&self) -> BreakerState {
-        let (state, transitions) =
-            self.0.circuit.update(Time::now(), |machine| (machine.state, None));
-        self.0.announce(transitions);
-        state
+        self.0.with_machine(Time::now(), |machine| machine.state)
     }
 
     /// Refuses every attempt until [`reset`](Self::reset) or [`force_closed`](Self::force_closed).

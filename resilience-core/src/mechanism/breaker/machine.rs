@@ -1,16 +1,20 @@
-//! The breaker's state machine: a plain function of its inputs and the time.
-
-use std::collections::BTreeMap;
+//! The breaker's state machine: a shell around one of two rules, and a plain function of its
+//! inputs and the time.
 
 use super::BreakerConfig;
 use super::adaptive::Adaptive;
+use super::classic::Classic;
 use super::window::{Sample, Tally, Window};
 use crate::base::time::{Nanos, Time};
 use crate::mechanism::gate::Timing;
+use crate::mechanism::limiter::Change;
+use crate::mechanism::line::{Line, MAX_WAITING, Order, Place};
 use crate::outcome::event::{BreakerState, TransitionCause};
 
-/// A breaker that opens again this soon after its probes closed it is flapping.
-const RELAPSE: Nanos = Nanos::from_millis(30_000);
+/// Once the line has not emptied for a whole wait, a newcomer waits only this share of its own.
+const SHORT_WAIT: f64 = 0.1;
+
+pub(super) type Move = (BreakerState, TransitionCause);
 
 /// Proof that an attempt was admitted. Its outcome counts only in the same generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +44,15 @@ pub(crate) struct Transition {
     pub(crate) to: BreakerState,
     pub(crate) cause: TransitionCause,
     pub(crate) after: Nanos,
-    /// It keeps reopening, although some attempts succeed.
-    pub(crate) flapping: bool,
+}
+
+/// Which retries are worth making, whether or not they would be admitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Retries {
+    Any,
+    /// Only those of calls that have begun to retry.
+    NoNewOnes,
+    None,
 }
 
 /// Who decides the state: the outcomes, or a person.
@@ -52,12 +63,20 @@ pub(crate) enum Mode {
     ForcedClosed,
 }
 
-#[derive(Debug, Default)]
-struct Round {
-    /// The probes that hold a slot, and when each was admitted. The oldest is first.
-    waiting: BTreeMap<u32, Time>,
-    admitted: u32,
-    succeeded: u32,
+#[derive(Debug)]
+enum Rule {
+    Classic(Classic),
+    Adaptive(Box<Adaptive>),
+}
+
+impl Rule {
+    fn of(config: &BreakerConfig) -> Self {
+        if config.is_adaptive() {
+            Self::Adaptive(Box::default())
+        } else {
+            Self::Classic(Classic::default())
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -70,29 +89,24 @@ pub(crate) struct Machine {
     pub(crate) window: Window,
     /// The window as it was when the breaker was last closed.
     tripped_on: Tally,
-    failures_in_a_row: u32,
-    round: Round,
-    closed_by_probes: bool,
-    relapses: u32,
-    /// If the config asks for it, this decides in place of the thresholds.
-    adaptive: Option<Box<Adaptive>>,
+    rule: Rule,
+    pub(crate) line: Line<Ticket>,
+    order: Order,
 }
 
 impl Machine {
     pub(crate) fn new(config: BreakerConfig, mode: Mode, now: Time) -> Self {
         Self {
             window: Window::new(config.extent),
-            adaptive: config.adaptive.then(Box::default),
-            closed_by_probes: false,
-            relapses: 0,
+            rule: Rule::of(&config),
             config,
             mode,
             state: Self::first_state(mode),
             since: now,
             generation: 0,
             tripped_on: Tally::default(),
-            failures_in_a_row: 0,
-            round: Round::default(),
+            line: Line::default(),
+            order: Order::Oldest,
         }
     }
 
@@ -103,30 +117,57 @@ impl Machine {
         }
     }
 
+    fn adaptive(&self) -> Option<&Adaptive> {
+        match &self.rule {
+            Rule::Adaptive(rule) => Some(rule),
+            Rule::Classic(_) => None,
+        }
+    }
+
+    fn adaptive_mut(&mut self) -> Option<&mut Adaptive> {
+        match &mut self.rule {
+            Rule::Adaptive(rule) => Some(rule),
+            Rule::Classic(_) => None,
+        }
+    }
+
+    pub(crate) fn is_adaptive(&self) -> bool {
+        self.adaptive().is_some()
+    }
+
     /// When an open breaker starts to admit probes. An adaptive one never stops.
     pub(crate) fn open_until(&self) -> Option<Time> {
         match self.mode {
             Mode::ForcedOpen => Some(Time::NEVER),
-            _ if self.state != BreakerState::Open || self.adaptive.is_some() => None,
+            _ if self.state != BreakerState::Open || self.is_adaptive() => None,
             _ => Some(self.since + self.config.open_for),
         }
     }
 
-    pub(crate) fn no_retries_until(&self) -> Option<Time> {
-        self.adaptive.as_ref()?.no_retries_until(self.state)
+    pub(crate) fn retries(&self) -> Retries {
+        match self.adaptive() {
+            Some(_) if self.state == BreakerState::Open => Retries::None,
+            Some(rule) if rule.health.is_in_doubt() => Retries::NoNewOnes,
+            _ => Retries::Any,
+        }
     }
 
     pub(crate) fn limit(&self) -> Option<f64> {
-        self.adaptive
-            .as_ref()
-            .filter(|_| self.state == BreakerState::Limited)
-            .map(|one| one.limit())
+        self.adaptive()?.limiter.size().filter(|_| self.state == BreakerState::Limited)
     }
 
-    /// Whether the window holds nothing that a success could tip over a threshold.
+    pub(crate) fn take_change_of_limit(&mut self) -> Option<Change> {
+        self.adaptive_mut()?.limiter.take_change()
+    }
+
+    /// Whether a success could change nothing but the window's count.
     pub(crate) fn is_clean(&self) -> bool {
         let total = self.window.total();
-        total.failed == 0 && total.slow == 0 && self.failures_in_a_row == 0
+        let is_calm = match &self.rule {
+            Rule::Classic(rule) => rule.failures_in_a_row == 0,
+            Rule::Adaptive(rule) => !rule.limiter.is_watchful(),
+        };
+        total.failed == 0 && total.slow == 0 && is_calm
     }
 
     /// The window, or while there is none, the one that opened the breaker.
@@ -140,168 +181,134 @@ impl Machine {
     /// Catches up with the time. There is no background task, so every operation starts here.
     pub(crate) fn advance(&mut self, now: Time) -> Option<Transition> {
         self.window.expire(now);
-        if let (Some(adaptive), BreakerState::Limited) = (&self.adaptive, self.state) {
-            let due = Some(adaptive.lifts_at(self.since)).filter(|due| *due <= now)?;
-            return self.enter(BreakerState::Closed, TransitionCause::Recovered, due);
+        if let (Rule::Adaptive(rule), BreakerState::Limited) = (&mut self.rule, self.state) {
+            let due = Some(rule.limiter.lifts_at()).filter(|due| *due <= now)?;
+            rule.limiter.advance(now);
+            return self.enter((BreakerState::Closed, TransitionCause::Recovered), due);
         }
         let due = self.open_until().filter(|due| *due <= now)?;
-        self.enter(BreakerState::HalfOpen, TransitionCause::OpenTimeElapsed, due)
+        self.enter((BreakerState::HalfOpen, TransitionCause::OpenTimeElapsed), due)
     }
 
     pub(crate) fn admit(&mut self, now: Time) -> Option<Ticket> {
-        let generation = self.generation;
-        if let Some(adaptive) = self.adaptive.as_mut().filter(|_| self.mode == Mode::Automatic) {
-            let (probe, kind) = match self.state {
-                BreakerState::Closed => (0, TicketKind::Plain),
-                _ if !adaptive.admit(self.state, self.config.open_for, now) => return None,
-                BreakerState::Limited => (0, TicketKind::Permit),
-                BreakerState::Open | BreakerState::HalfOpen => (1, TicketKind::Sampled),
-            };
-            return Some(Ticket { generation, probe, kind });
-        }
-        let probe = match self.state {
-            BreakerState::Closed | BreakerState::Limited => 0,
-            BreakerState::Open => return None,
-            BreakerState::HalfOpen => {
-                let (round, lease) = (&mut self.round, self.config.open_for);
-                while round
-                    .waiting
-                    .first_key_value()
-                    .is_some_and(|(_, since)| *since + lease <= now)
-                {
-                    round.waiting.pop_first();
-                }
-                // A live change can leave more successes than are now asked for.
-                let needed = self.config.probes.saturating_sub(round.succeeded).max(1);
-                if round.waiting.len() >= needed as usize {
-                    return None;
-                }
-                round.admitted = round.admitted.checked_add(1).unwrap_or(1);
-                round.waiting.insert(round.admitted, now);
-                round.admitted
+        let (kind, probe) = match (&mut self.rule, self.state) {
+            _ if self.mode == Mode::ForcedOpen => return None,
+            (Rule::Adaptive(rule), state) => rule.admit(state, self.config.open_for, now)?,
+            (Rule::Classic(_), BreakerState::Open) => return None,
+            (Rule::Classic(rule), BreakerState::HalfOpen) => {
+                (TicketKind::Classic, rule.admit_probe(&self.config, now)?)
+            }
+            (Rule::Classic(_), BreakerState::Closed | BreakerState::Limited) => {
+                (TicketKind::Classic, 0)
             }
         };
-        Some(Ticket { generation, probe, kind: TicketKind::Classic })
+        Some(Ticket { generation: self.generation, probe, kind })
     }
 
-    /// As [`settle`](Self::settle), for the tickets of an adaptive breaker.
-    pub(crate) fn settle_adaptive(
+    /// Until when an attempt that is not admitted has reason to wait.
+    fn holds_until(&self) -> Time {
+        match self.state {
+            _ if self.mode == Mode::ForcedOpen => Time::LONG_AGO,
+            // It has changed since the attempt asked.
+            BreakerState::Closed => Time::NEVER,
+            state => self.adaptive().map_or(Time::LONG_AGO, |rule| rule.holds_until(state)),
+        }
+    }
+
+    /// A place in line for an attempt that was not admitted, and that must start by `latest`.
+    pub(crate) fn hold(&mut self, patience: Nanos, latest: Time, now: Time) -> Option<Place> {
+        let is_standing = self.line.has_stood_for(now) > patience;
+        self.order = if is_standing { Order::Newest } else { Order::Oldest };
+        let wait = if is_standing { patience.scaled(SHORT_WAIT) } else { patience };
+        let needs = self.adaptive().map_or(Nanos::ZERO, Adaptive::usual_latency);
+        let until = (now + wait).min(latest.before(needs)).min(self.holds_until());
+        self.line.join(until, MAX_WAITING, now)
+    }
+
+    /// Lets in those of the line that it has room for, and refuses those with nothing to wait for.
+    pub(crate) fn serve(&mut self, now: Time) {
+        if self.line.is_empty() {
+            return;
+        }
+        let mut line = std::mem::take(&mut self.line);
+        line.serve(self.order, now, || self.admit(now));
+        if self.holds_until() < now {
+            line.dismiss(0);
+        }
+        line.expect(
+            self.adaptive().map_or(Time::NEVER, |rule| {
+                rule.next_chance(self.state, self.config.open_for, now)
+            }),
+        );
+        self.line = line;
+    }
+
+    /// Hands a ticket back, with its outcome if that counts. `timing` is for an adaptive breaker.
+    pub(crate) fn settle(
         &mut self,
         ticket: Ticket,
         sample: Option<Sample>,
         timing: Option<Timing>,
         now: Time,
     ) -> Option<Transition> {
-        let adaptive = self.adaptive.as_mut()?;
-        if ticket.kind == TicketKind::Permit {
-            adaptive.return_permit(timing, now);
+        let (config, state) = (&self.config, self.state);
+        let is_automatic = self.mode == Mode::Automatic;
+        let is_current = is_automatic && ticket.generation == self.generation;
+        if let Some(sample) = sample.filter(|_| is_current && ticket.probe == 0) {
+            self.window.push(sample, now);
         }
-        let was_last_closed = ticket.generation.wrapping_add(1) == self.generation
-            && ticket.kind != TicketKind::Permit;
-        if self.state == BreakerState::Open && self.mode == Mode::Automatic && was_last_closed {
-            timing.filter(|timing| {
-                sample == Some(Sample::Good) && adaptive.disproves_outage(*timing, now)
-            })?;
-            return self.enter(BreakerState::Closed, TransitionCause::Answered, now);
-        }
-        let counts = ticket.generation == self.generation && self.mode == Mode::Automatic;
-        let sample = sample.filter(|_| counts)?;
-        self.window.push(sample, now);
-        let (to, cause) = adaptive.settle(self.state, sample.failed(), timing, now)?;
-        self.enter(to, cause, now)
-    }
-
-    /// Hands a ticket back, with its outcome if that counts.
-    pub(crate) fn settle(
-        &mut self,
-        ticket: Ticket,
-        sample: Option<Sample>,
-        now: Time,
-    ) -> Option<Transition> {
-        if ticket.generation != self.generation || self.mode != Mode::Automatic {
-            return None;
-        }
-        if self.state == BreakerState::HalfOpen {
-            self.round.waiting.remove(&ticket.probe);
-            return self.count_probe(sample?, now);
-        }
-        let sample = sample?;
-        self.window.push(sample, now);
-        self.failures_in_a_row =
-            if sample.failed() { self.failures_in_a_row.saturating_add(1) } else { 0 };
-        self.enter(BreakerState::Open, self.trip()?, now)
-    }
-
-    fn count_probe(&mut self, sample: Sample, now: Time) -> Option<Transition> {
-        if sample != Sample::Good {
-            return self.enter(BreakerState::Open, TransitionCause::ProbeFailed, now);
-        }
-        self.round.succeeded += 1;
-        if self.round.succeeded < self.config.probes {
-            return None;
-        }
-        self.enter(BreakerState::Closed, TransitionCause::ProbesSucceeded, now)
-    }
-
-    fn trip(&self) -> Option<TransitionCause> {
-        let (config, total) = (&self.config, self.window.total());
-        let enough = total.calls >= config.calls_needed().into();
-        let streak = self.failures_in_a_row;
-        if enough && total.failure_rate() >= config.failure_rate {
-            Some(TransitionCause::FailureRate)
-        } else if config.consecutive_failures.is_some_and(|limit| streak >= limit) {
-            Some(TransitionCause::ConsecutiveFailures)
-        } else if enough && config.slow_calls.is_some_and(|(_, share)| total.slow_rate() >= share) {
-            Some(TransitionCause::SlowCalls)
-        } else {
-            None
-        }
+        let step = match &mut self.rule {
+            Rule::Classic(_) if !is_current => None,
+            Rule::Classic(rule) if state == BreakerState::HalfOpen => {
+                rule.settle_probe(config, ticket.probe, sample)
+            }
+            Rule::Classic(rule) => rule.settle(config, sample?, self.window.total()),
+            Rule::Adaptive(_) if ticket.kind == TicketKind::Classic => None,
+            // It goes by when an attempt began, since those of an earlier state still show the load.
+            Rule::Adaptive(rule) => {
+                rule.end_probe(ticket.probe);
+                if ticket.kind == TicketKind::Permit {
+                    rule.return_permit(timing, now);
+                }
+                rule.settle(state, sample.filter(|_| is_automatic)?.failed(), timing, now)
+            }
+        };
+        self.enter(step?, now)
     }
 
     pub(crate) fn set_mode(&mut self, mode: Mode, now: Time) -> Option<Transition> {
         self.mode = mode;
-        self.enter(Self::first_state(mode), TransitionCause::Manual, now)
+        self.enter((Self::first_state(mode), TransitionCause::Manual), now)
     }
 
     pub(crate) fn configure(&mut self, config: BreakerConfig, now: Time) -> Option<Transition> {
         self.window.resize(config.extent, now);
-        if std::mem::replace(&mut self.config, config).adaptive == self.config.adaptive {
+        self.config = config;
+        if self.config.is_adaptive() == self.is_adaptive() {
             return None;
         }
-        self.adaptive = self.config.adaptive.then(Box::default);
+        self.rule = Rule::of(&self.config);
         let to = match self.state {
-            BreakerState::HalfOpen => BreakerState::Limited,
-            BreakerState::Limited => BreakerState::Closed,
-            state @ (BreakerState::Closed | BreakerState::Open) => state,
+            BreakerState::Open | BreakerState::HalfOpen => BreakerState::Open,
+            BreakerState::Closed | BreakerState::Limited => BreakerState::Closed,
         };
-        self.enter(to, TransitionCause::Reconfigured, now)
+        self.enter((to, TransitionCause::Reconfigured), now)
     }
 
     /// Starts a new generation. Staying in the same state is not a transition.
-    fn enter(&mut self, to: BreakerState, cause: TransitionCause, now: Time) -> Option<Transition> {
+    fn enter(&mut self, (to, cause): Move, now: Time) -> Option<Transition> {
         self.generation = self.generation.wrapping_add(1);
         self.tripped_on = self.rates();
         self.window = Window::new(self.config.extent);
-        self.failures_in_a_row = 0;
-        let round = std::mem::take(&mut self.round);
-        if let Some(adaptive) = &mut self.adaptive {
-            adaptive.enter((to, cause), now);
+        match &mut self.rule {
+            Rule::Classic(rule) => *rule = Classic::default(),
+            Rule::Adaptive(rule) => rule.enter((to, cause), now),
         }
         if to == self.state {
             return None;
         }
         let from = std::mem::replace(&mut self.state, to);
         let after = now - std::mem::replace(&mut self.since, now);
-        self.relapses = match cause {
-            TransitionCause::ProbeFailed => {
-                self.relapses.saturating_add((round.succeeded > 0).into())
-            }
-            TransitionCause::OpenTimeElapsed | TransitionCause::ProbesSucceeded => self.relapses,
-            TransitionCause::Manual => 0,
-            _ if self.closed_by_probes && after < RELAPSE => self.relapses.saturating_add(1),
-            _ => 0,
-        };
-        self.closed_by_probes = cause == TransitionCause::ProbesSucceeded;
-        Some(Transition { from, to, cause, after, flapping: self.relapses >= 3 })
+        Some(Transition { from, to, cause, after })
     }
 }

@@ -69,15 +69,7 @@ impl Change {
     pub(super) fn report(self) {
         #[cfg(feature = "metrics")]
         super::metrics::count(&self);
-        let Self { breaker, key, transition: Transition { from, to, cause, after, flapping } } =
-            self;
-        if flapping {
-            warn(
-                &breaker,
-                "it keeps reopening although some attempts succeed; `adaptive = true` would serve \
-                 such a dependency better",
-            );
-        }
+        let Self { breaker, key, transition: Transition { from, to, cause, after } } = self;
         report(Event::BreakerTransition { breaker, key, from, to, cause, after: after.duration() });
     }
 }

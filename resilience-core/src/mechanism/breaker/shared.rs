@@ -33,7 +33,6 @@ pub(crate) struct History {
     pub(crate) last_opened_by: Option<TransitionCause>,
     pub(crate) rounds_closed: u64,
     pub(crate) rounds_reopened: u64,
-    advised: bool,
 }
 
 impl History {
@@ -87,10 +86,10 @@ pub(crate) struct Breaker {
 impl Breaker {
     fn new(name: Name, control: Control, budget: Ref<Budget>, now: Time) -> Self {
         Self {
+            circuit: Circuit::new(name.clone(), control.machine(now)),
             name,
             key: None,
             is_endpoint: false,
-            circuit: Circuit::new(control.machine(now)),
             budget,
             history: Arc::default(),
             keys: Some(Box::new(Mutex::new(PerKey::new(control)))),
@@ -109,7 +108,6 @@ impl Breaker {
     /// One that no name finds, with a budget of its own.
     pub(super) fn private(name: Name, config: BreakerConfig) -> Ref<Self> {
         let budget = Ref::counted(Budget::new(name.clone()));
-        budget.follow_breaker(config.adaptive, Time::now());
         let breaker =
             Ref::counted(Self::new(name, Control::new(config, None), budget, Time::now()));
         let registry = Registry::current();
@@ -134,7 +132,7 @@ impl Breaker {
             name: self.name.clone(),
             key: Some(key),
             is_endpoint,
-            circuit: Circuit::new(control.machine(Time::now())),
+            circuit: Circuit::new(self.name.clone(), control.machine(Time::now())),
             budget: self.budget.clone(),
             history: Arc::clone(&self.history),
             keys: None,
@@ -144,11 +142,8 @@ impl Breaker {
 
     /// Enters transitions in the history, and gives them back to be reported.
     fn record(&self, transitions: Transitions) -> impl Iterator<Item = Change> {
-        transitions.into_iter().flatten().map(|mut transition| {
-            let mut history = lock(&self.history);
-            history.record(&transition);
-            transition.flapping =
-                transition.flapping && !std::mem::replace(&mut history.advised, true);
+        transitions.into_iter().flatten().map(|transition| {
+            lock(&self.history).record(&transition);
             Change { breaker: self.name.clone(), key: self.key.clone(), transition }
         })
     }
@@ -192,7 +187,7 @@ impl Breaker {
             }
             if own.is_none() {
                 own = Some((machine.state, machine.mode != Mode::Automatic));
-                (adaptive, limit) = (machine.config.adaptive, machine.limit());
+                (adaptive, limit) = (machine.is_adaptive(), machine.limit());
             } else {
                 limited_keys += u64::from(machine.state == BreakerState::Limited);
                 keys += 1;
@@ -281,7 +276,6 @@ impl Configurable for Breaker {
             // A new mode leaves it open or closed, which a new kind does not change.
             machine.configure(config.clone(), now).or(forced)
         });
-        self.budget.follow_breaker(config.adaptive, now);
         let overruled = overruled.filter(|_| config.force != Mode::Automatic);
         let name = self.name.clone();
         Some(Box::new(move || {

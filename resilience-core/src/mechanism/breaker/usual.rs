@@ -3,12 +3,13 @@
 //! In a server, a caller's deadline may end every attempt before its own timeout does. If those all
 //! counted, one caller could open the breaker for everyone. If none did, it would never open.
 
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use crate::base::time::{Nanos, Time};
 use crate::classify::transient::Outcome;
 use crate::mechanism::gate::{Allowance, Ending};
+use crate::mechanism::latency::Latency;
 
 /// Less than this is never a long wait, however quick the answers have been.
 const SHORTEST_HANG: Nanos = Nanos::from_millis(100);
@@ -21,10 +22,7 @@ const NEVER: i64 = i64::MIN;
 /// It is an estimate, so a racing update may be lost.
 #[derive(Debug)]
 pub(crate) struct UsualTime {
-    /// Nanoseconds. It jumps up to a slow answer, and sinks over the next hundred or so.
-    slowest: AtomicU64,
-    /// Nanoseconds, over the last dozen or so.
-    mean: AtomicU64,
+    latency: Latency,
     last_answer: AtomicI64,
     /// When the first attempt after that answer was cut short. Being idle is no silence.
     silent_since: AtomicI64,
@@ -33,8 +31,7 @@ pub(crate) struct UsualTime {
 impl Default for UsualTime {
     fn default() -> Self {
         Self {
-            slowest: AtomicU64::new(0),
-            mean: AtomicU64::new(0),
+            latency: Latency::default(),
             last_answer: AtomicI64::new(NEVER),
             silent_since: AtomicI64::new(NEVER),
         }
@@ -45,7 +42,7 @@ impl UsualTime {
     /// Learns from an answer, or makes a failure of an attempt that waited long enough for one.
     pub(super) fn judge(&self, ending: Ending, had: Allowance, took: Nanos, now: Time) -> Outcome {
         match ending.outcome {
-            Outcome::Success => self.learn(took.nanos(), now),
+            Outcome::Success => self.learn(took, now),
             Outcome::Ignore if ending.unanswered && self.is_overdue(had, took, now) => {
                 return Outcome::Failure;
             }
@@ -54,11 +51,9 @@ impl UsualTime {
         ending.outcome
     }
 
-    fn learn(&self, took: u64, now: Time) {
-        let is_first = self.last_answer.fetch_max(now.0, Relaxed) == NEVER;
-        let (slowest, mean) = (self.slowest.load(Relaxed), self.mean.load(Relaxed));
-        self.slowest.store(took.max(slowest - slowest.saturating_sub(took) / 64), Relaxed);
-        self.mean.store(if is_first { took } else { mean - mean / 16 + took / 16 }, Relaxed);
+    fn learn(&self, took: Nanos, now: Time) {
+        self.latency.learn(took);
+        self.last_answer.fetch_max(now.0, Relaxed);
         self.silent_since.store(NEVER, Relaxed);
     }
 
@@ -66,9 +61,8 @@ impl UsualTime {
         let last_answer = self.last_answer.load(Relaxed);
         let silent_since = self.silent_since.compare_exchange(NEVER, now.0, Relaxed, Relaxed);
         let silence = silent_since.map_or_else(|since| now - Time(since), |_| Nanos::ZERO);
-        let usual = Nanos::new(
-            if silence >= LONG_SILENCE { &self.mean } else { &self.slowest }.load(Relaxed),
-        );
+        let usual =
+            if silence >= LONG_SILENCE { self.latency.mean() } else { self.latency.slowest() };
         let near_timeout =
             took >= had.configured().divided_by(4).times(3) && took > usual + usual.divided_by(2);
         let far_beyond_usual = last_answer != NEVER

@@ -1,4 +1,4 @@
-//! The token bucket behind a retry budget.
+//! The token bucket that pays for extra attempts: retries, failovers and hedges.
 //!
 //! Tokens are whole billionths, so sums are exact. A success adds to them without the
 //! lock, and a full bucket is not written at all. Time is paid in only when tokens are
@@ -51,18 +51,31 @@ impl Bucket {
         }
     }
 
-    #[inline]
-    pub(crate) fn earn(&self) {
-        self.add(self.per_success.load(Acquire));
+    /// The same, but not full.
+    pub(crate) fn holding(self, tokens: u32) -> Self {
+        self.level.fetch_min(u64::from(tokens) * TOKEN, AcqRel);
+        self
     }
 
+    /// Credits a success, and says whether the bucket had room for that.
     #[inline]
-    fn add(&self, amount: u64) {
-        // `Err` means that the bucket was full, and is left unwritten.
-        let _ = self.level.fetch_update(AcqRel, Acquire, |level| {
+    pub(crate) fn earn(&self) -> bool {
+        self.add(self.per_success.load(Acquire))
+    }
+
+    /// Takes back a token that was not used.
+    pub(crate) fn refund(&self) {
+        self.add(TOKEN);
+    }
+
+    /// A bucket that is full is left unwritten.
+    #[inline]
+    fn add(&self, amount: u64) -> bool {
+        let fill = |level: u64| {
             let capacity = self.capacity.load(Acquire);
             (level < capacity).then(|| level.saturating_add(amount).min(capacity))
-        });
+        };
+        self.level.fetch_update(AcqRel, Acquire, fill).is_ok()
     }
 
     /// Takes one token, if there is one.

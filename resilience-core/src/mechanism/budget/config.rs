@@ -4,6 +4,8 @@ use crate::base::check::{Check, amount, count};
 use crate::base::given::{Given, Inherits, keys};
 use crate::mechanism::membership;
 
+/// The retries that a success earns at a server that says that it is overloaded.
+const OVERLOAD_RATIO: f64 = 0.1;
 const MAX_RATIO: f64 = 1_000.0;
 const MAX_PER_SECOND: f64 = 1e9;
 
@@ -30,12 +32,12 @@ pub struct BudgetConfig {
 keys!(BudgetConfig { Ratio: ratio, PerSecond: per_second, Burst: burst, Fleet: fleet });
 
 impl BudgetConfig {
-    /// The defaults: one retry for five successes, plus ten a second, with 100 in reserve.
+    /// The defaults: one retry for each success, plus ten a second, with 100 in reserve.
     pub const fn new() -> Self {
-        Self { ratio: 0.2, per_second: 10.0, burst: 100, fleet: false, given: Given::NONE }
+        Self { ratio: 1.0, per_second: 10.0, burst: 100, fleet: false, given: Given::NONE }
     }
 
-    /// Tokens that a successful call earns. Default 0.2, or 1 for the budget of an adaptive breaker.
+    /// Tokens that a successful call earns. Default 1.
     pub const fn ratio(mut self, tokens: f64) -> Self {
         self.ratio = tokens;
         self.setting(Key::Ratio)
@@ -65,6 +67,11 @@ impl BudgetConfig {
         let size = if self.fleet { size } else { 1 };
         let (per_second, burst) = (self.per_second / f64::from(size), (self.burst / size).max(1));
         Self { per_second, burst, ..self.clone() }
+    }
+
+    /// What is allowed at a server that says that it is overloaded.
+    pub(super) fn under_overload(&self) -> Self {
+        Self { ratio: OVERLOAD_RATIO, per_second: self.per_second * OVERLOAD_RATIO, ..self.clone() }
     }
 
     pub(crate) fn check(&self) -> Check {

@@ -31,7 +31,7 @@ record! {
 }
 
 impl Budget {
-    pub(super) fn report_refusal(&self, now: Time) {
+    pub(crate) fn report_refusal(&self, now: Time) {
         let name = &self.name;
         #[cfg(feature = "metrics")]
         REFUSED.add(("budget", name), 1);

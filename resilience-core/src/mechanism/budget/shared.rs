@@ -1,19 +1,18 @@
 //! A named retry budget: its bucket, its refusals, and one more of each `per` key.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Weak};
 
 use super::BudgetConfig;
 use super::bucket::Bucket;
-use super::config::Key;
-use super::line::Line;
 use crate::base::check::Check;
 use crate::base::name::Name;
 use crate::base::per_key::PerKey;
 use crate::base::shared::Ref;
 use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
+use crate::mechanism::line::Line;
 use crate::mechanism::membership::{self, Membership};
 use crate::mechanism::{Configurable, Deferred, Kind};
 use crate::registry::{Named, Registry};
@@ -31,11 +30,11 @@ struct Refusals {
 pub(crate) struct Budget {
     pub(crate) name: Name,
     pub(super) bucket: Bucket,
+    /// A retry at a server that says that it is overloaded needs one of these as well.
+    overload: Bucket,
     refusals: Arc<Mutex<Refusals>>,
-    /// Alive while any call waits for a token.
-    pub(super) line: Mutex<Weak<Line>>,
-    /// It belongs to an adaptive breaker, which itself stops retries when they do harm.
-    is_generous: AtomicBool,
+    pub(super) line: Mutex<Line<()>>,
+    pub(super) has_waiters: AtomicBool,
     fleet_size: AtomicU32,
     /// `None` in the budget of a key.
     keys: Option<Box<Mutex<PerKey<Budget, BudgetConfig>>>>,
@@ -44,26 +43,26 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn new(name: Name) -> Self {
         let config = BudgetConfig::new();
+        let keys = Some(Box::new(Mutex::new(PerKey::new(config.clone()))));
+        Self { keys, ..Self::keyless(name, &config, Arc::default()) }
+    }
+
+    fn keyless(name: Name, config: &BudgetConfig, refusals: Arc<Mutex<Refusals>>) -> Self {
         Self {
             name,
-            bucket: Bucket::new(&config),
-            refusals: Arc::default(),
+            bucket: Bucket::new(config),
+            overload: Bucket::new(&config.under_overload()),
+            refusals,
             line: Mutex::default(),
-            is_generous: AtomicBool::new(false),
+            has_waiters: AtomicBool::new(false),
             fleet_size: AtomicU32::new(1),
-            keys: Some(Box::new(Mutex::new(PerKey::new(config)))),
+            keys: None,
         }
     }
 
     pub(crate) fn for_key(&self, key: &str, max_keys: u32) -> Option<Ref<Self>> {
-        Some(lock(self.keys.as_ref()?).get(key, max_keys, |_, config| Self {
-            name: self.name.clone(),
-            bucket: Bucket::new(&self.share_of(config)),
-            refusals: Arc::clone(&self.refusals),
-            line: Mutex::default(),
-            is_generous: AtomicBool::new(false),
-            fleet_size: AtomicU32::new(1),
-            keys: None,
+        Some(lock(self.keys.as_ref()?).get(key, max_keys, |_, config| {
+            Self::keyless(self.name.clone(), &self.share_of(config), Arc::clone(&self.refusals))
         }))
     }
 
@@ -71,21 +70,15 @@ impl Budget {
         config.share_of(self.fleet_size.load(Relaxed))
     }
 
-    pub(crate) fn follow_breaker(&self, adaptive: bool, now: Time) {
-        if self.is_generous.swap(adaptive, Relaxed) != adaptive {
-            self.apply(self.config(), now);
-        }
-    }
-
-    fn apply(&self, mut config: BudgetConfig, now: Time) {
-        if !config.sets(Key::Ratio) {
-            config.ratio =
-                if self.is_generous.load(Relaxed) { 1.0 } else { BudgetConfig::new().ratio };
-        }
+    fn apply(&self, config: BudgetConfig, now: Time) {
         let share = self.share_of(&config);
-        self.bucket.configure(&share, now);
+        let configure = |budget: &Self| {
+            budget.bucket.configure(&share, now);
+            budget.overload.configure(&share.under_overload(), now);
+        };
+        configure(self);
         if let Some(mut keys) = self.keys.as_deref().map(lock) {
-            keys.values().for_each(|budget| budget.bucket.configure(&share, now));
+            keys.values().for_each(|budget| configure(&budget));
             keys.template = config;
         }
     }
@@ -93,16 +86,28 @@ impl Budget {
     /// Credits a success.
     #[inline]
     pub(crate) fn earn(&self) {
-        self.bucket.earn();
+        self.overload.earn();
+        if self.bucket.earn() && self.has_waiters.load(SeqCst) {
+            self.serve_waiters();
+        }
     }
 
-    /// Takes the token for a retry, or reports that there is none.
+    #[cold]
+    fn serve_waiters(&self) {
+        self.with_line(Time::now(), |_| {});
+    }
+
+    /// Takes the token for an extra attempt, if the line leaves one.
     pub(crate) fn take(&self, now: Time) -> bool {
-        let taken = self.bucket.take(now);
-        if !taken {
-            self.report_refusal(now);
+        if self.has_waiters.load(SeqCst) {
+            self.with_line(now, |_| {});
         }
-        taken
+        self.bucket.take(now)
+    }
+
+    /// Takes what a retry needs besides, if the server has said that it is overloaded.
+    pub(crate) fn take_for_overload(&self, now: Time) -> bool {
+        self.overload.take(now)
     }
 
     /// Counts a refused retry, and says whether a warning is due.

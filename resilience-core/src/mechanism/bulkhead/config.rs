@@ -6,7 +6,7 @@ use crate::base::check::{Check, count, positive};
 use crate::base::given::{Given, Inherits, keys};
 use crate::base::time::Nanos;
 
-/// Below what tokio's semaphore can count on a 32-bit target.
+/// This stands for no limit.
 pub(super) const MAX_CONCURRENT: u32 = 100_000_000;
 
 /// A limit on attempts that run at the same time.

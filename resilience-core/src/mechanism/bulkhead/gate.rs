@@ -1,14 +1,15 @@
 //! The bulkhead as a gate.
 
 use std::cell::LazyCell;
-use std::task::{Context, Poll, ready};
+use std::task::Waker;
 
 use super::Bulkhead;
-use super::shared::Slot;
+use super::slots::Slot;
 use crate::base::shared::Ref;
-use crate::base::time::{Clock, Nanos};
+use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::transient::Outcome;
 use crate::mechanism::gate::{Admission, Ending, Gate, Timing};
+use crate::mechanism::line::Turn;
 use crate::outcome::error::Refusal;
 
 impl Gate for Bulkhead {
@@ -20,8 +21,8 @@ impl Gate for Bulkhead {
         if is_nested() {
             return Admission::Nested;
         }
-        match Self::enter(this) {
-            Some(slot @ Slot::Queued(_)) => Admission::Wait(slot),
+        match this.enter(true) {
+            Some(slot @ (Slot::Queued(_) | Slot::Held(_))) => Admission::Wait(slot),
             Some(slot) => Admission::Pass(slot),
             None => Admission::Refuse(Self::REFUSAL),
         }
@@ -46,7 +47,7 @@ impl Gate for Bulkhead {
     }
 
     fn is_worth_starting(&self, waited: Nanos, left: Nanos) -> bool {
-        !self.stall.dooms(self.slots(), waited, left)
+        !self.stall.dooms(self.slots.limit(), waited, left)
     }
 
     fn needs_time(&self, is_limited: impl FnOnce() -> bool) -> bool {
@@ -58,11 +59,8 @@ impl Gate for Bulkhead {
         true
     }
 
-    fn poll_turn(slot: &mut Slot, cx: &mut Context<'_>) -> Poll<()> {
-        if let Slot::Queued(queued) = slot {
-            *slot = Slot::Held(ready!(queued.as_mut().poll(cx)));
-        }
-        Poll::Ready(())
+    fn poll_turn(&self, slot: &mut Slot, waker: &Waker, now: Time) -> Turn<()> {
+        self.poll(slot, waker, now)
     }
 
     fn count_refusal(&self) {

@@ -4,18 +4,23 @@ mod config;
 #[cfg(feature = "serde")]
 mod file;
 mod gate;
-mod governor;
-mod onset;
 mod option;
 mod report;
 #[cfg(feature = "tower")]
 mod serving;
 mod shared;
 mod sizing;
+mod slots;
 mod stall;
+#[cfg(test)]
+mod tests;
+
+// Named through this module, so that the tests can put loom's in their place.
+use crate::base::sync;
 
 pub use self::config::BulkheadConfig;
 pub use self::report::BulkheadSnapshot;
 #[cfg(feature = "tower")]
 pub(crate) use self::serving::Serving;
 pub(crate) use self::shared::Bulkhead;
+pub(crate) use self::slots::Slot;

@@ -51,8 +51,8 @@ impl Observable for Bulkhead {
         &self.name
     }
 
-    fn snapshot(&self, _: Time) -> BulkheadSnapshot {
-        self.status()
+    fn snapshot(&self, now: Time) -> BulkheadSnapshot {
+        self.status(now)
     }
 
     fn row(one: &BulkheadSnapshot) -> Row {

@@ -1,14 +1,17 @@
-//! The bulkhead as a server uses it: with no call around it, and no queue.
+//! The bulkhead as a server uses it: with no call around it, and no queue of its config's.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
 use super::Bulkhead;
-use super::shared::Slot;
+use super::slots::Slot;
 use crate::base::shared::Ref;
-use crate::base::sync::lock;
 use crate::base::time::{Nanos, Time};
 use crate::mechanism::Configurable;
+use crate::mechanism::line::Turn;
 use crate::mechanism::usage::Claims;
 use crate::registry::Registry;
 
@@ -16,6 +19,7 @@ use crate::registry::Registry;
 pub(crate) struct Serving {
     bulkhead: Ref<Bulkhead>,
     slot: Slot,
+    /// `NEVER` while it is held.
     began: Time,
     succeeded: AtomicBool,
 }
@@ -25,17 +29,36 @@ impl Bulkhead {
         let registry = Registry::current();
         registry.part::<Claims>().add(Self::KIND, name);
         let this = registry.get::<Self>(name);
-        this.resize(|sizing| sizing.from_layer = Some(max_latency));
+        this.slots.update(Time::now(), |state| state.sizing.from_layer = Some(max_latency));
         this
     }
 
     pub(crate) fn max_latency(&self) -> Nanos {
-        lock(&self.sizing).max_latency().unwrap_or(Nanos::MAX)
+        self.slots.max_latency().unwrap_or(Nanos::MAX)
     }
 
-    pub(crate) fn serve(this: &Ref<Self>, now: Time) -> Option<Serving> {
-        let slot = this.take_free_slot()?;
-        Some(Serving { bulkhead: this.clone(), slot, began: now, succeeded: false.into() })
+    /// `None` if the request is refused, which may be after it has been held.
+    pub(crate) async fn serve(this: &Ref<Self>) -> Option<Serving> {
+        let slot = this.enter(false)?;
+        let mut serving =
+            Serving { bulkhead: this.clone(), slot, began: Time::NEVER, succeeded: false.into() };
+        let mut alarm = pin!(None);
+        let turn = poll_fn(|cx| {
+            loop {
+                let until = match this.poll(&mut serving.slot, cx.waker(), Time::now()) {
+                    Turn::Served(()) => return Poll::Ready(Some(())),
+                    Turn::Refused => return Poll::Ready(None),
+                    Turn::Wait(until) => until,
+                };
+                alarm.set(until.instant().map(tokio::time::sleep_until));
+                if alarm.as_mut().as_pin_mut().is_none_or(|alarm| alarm.poll(cx).is_pending()) {
+                    return Poll::Pending;
+                }
+            }
+        });
+        turn.await?;
+        serving.began = Time::now();
+        Some(serving)
     }
 }
 

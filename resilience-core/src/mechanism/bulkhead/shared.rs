@@ -1,62 +1,32 @@
-//! A limit on concurrent attempts, on tokio's semaphore.
+//! A named bulkhead.
 
-use std::future::Future;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use super::governor::Governor;
-use super::sizing::Sizing;
+use super::slots::{Slot, Slots, State};
 use super::stall::Stall;
 use super::{BulkheadConfig, BulkheadSnapshot};
 use crate::base::check::Check;
 use crate::base::name::Name;
-use crate::base::shared::Ref;
-use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
+use crate::mechanism::line::Turn;
 use crate::mechanism::{Configurable, Deferred, Kind};
 use crate::registry::{Named, Registry};
-
-pub(crate) enum Slot {
-    /// A place in the queue, which ends with a slot.
-    Queued(Pin<Box<dyn Future<Output = OwnedSemaphorePermit> + Send + Sync>>),
-    Held(#[allow(dead_code, reason = "held for its drop")] OwnedSemaphorePermit),
-    Released,
-}
 
 #[derive(Debug)]
 pub(crate) struct Bulkhead {
     pub(crate) name: Name,
-    semaphore: Arc<Semaphore>,
-    pub(super) sizing: Mutex<Sizing>,
-    /// Copies of what `sizing` says, so that a fixed limit needs no second lock.
-    limit: AtomicU32,
-    adapts: AtomicBool,
-    /// Permits beyond a lowered limit. Whoever draws one destroys it.
-    surplus: AtomicU32,
-    max_waiting: AtomicU32,
-    /// Attempts that hold a slot or a place in the queue. A waiter that has been handed a slot
-    /// may not notice for a while, so the length of the queue alone would overstate it.
-    inside: AtomicU64,
+    pub(super) slots: Slots,
     pub(super) stall: Stall,
     refused: AtomicU64,
 }
 
 impl Named for Bulkhead {
     fn named(name: Name, _: &Registry) -> Self {
-        let config = BulkheadConfig::new();
         Self {
+            slots: Slots::new(name.clone()),
             name,
-            semaphore: Arc::new(Semaphore::new(config.max_concurrent as usize)),
-            sizing: Mutex::default(),
-            limit: AtomicU32::new(config.max_concurrent),
-            adapts: AtomicBool::new(false),
-            surplus: AtomicU32::new(0),
-            max_waiting: AtomicU32::new(config.max_waiting),
-            inside: AtomicU64::new(0),
             stall: Stall::default(),
             refused: AtomicU64::new(0),
         }
@@ -64,98 +34,53 @@ impl Named for Bulkhead {
 }
 
 impl Bulkhead {
-    /// `None` if it is full, and so is its queue.
-    pub(super) fn enter(this: &Ref<Self>) -> Option<Slot> {
-        if let Some(slot) = this.take_free_slot() {
-            return Some(slot);
+    /// `None` if it is full, and so is its line.
+    #[inline]
+    pub(super) fn enter(&self, may_queue: bool) -> Option<Slot> {
+        if self.slots.take() {
+            Some(Slot::Taken)
+        } else {
+            self.slots.take_or_join(may_queue, Time::now())
         }
-        let room = this.slots() + u64::from(this.max_waiting.load(Acquire));
-        let join = |inside| (inside < room).then(|| inside + 1);
-        if this.inside.fetch_update(AcqRel, Acquire, join).is_err() {
-            return None;
-        }
-        let this = this.clone();
-        Some(Slot::Queued(Box::pin(async move {
-            loop {
-                // The semaphore is never closed.
-                let permit = Arc::clone(&this.semaphore).acquire_owned().await.ok();
-                if let Some(permit) = permit.and_then(|permit| this.unless_surplus(permit)) {
-                    return permit;
-                }
-            }
-        })))
     }
 
-    pub(super) fn take_free_slot(&self) -> Option<Slot> {
-        self.govern(Governor::lift_if_unneeded);
-        while let Ok(permit) = Arc::clone(&self.semaphore).try_acquire_owned() {
-            if let Some(permit) = self.unless_surplus(permit) {
-                self.inside.fetch_add(1, AcqRel);
-                return Some(Slot::Held(permit));
+    pub(super) fn poll(&self, slot: &mut Slot, waker: &Waker, now: Time) -> Turn<()> {
+        let (Slot::Queued(place) | Slot::Held(place)) = *slot else { return Turn::Served(()) };
+        let waker = waker.clone();
+        let turn = self.slots.update(now, |state| {
+            let turn = state.line.poll(place, waker, now);
+            if turn == Turn::Refused {
+                state.give_up_holding(state.sizing.config.max_waiting, now);
             }
+            turn
+        });
+        match turn {
+            Turn::Served(()) => *slot = Slot::Taken,
+            Turn::Refused => *slot = Slot::Released,
+            Turn::Wait(_) => {}
         }
-        self.govern(Governor::note_full);
-        None
+        turn
     }
 
     /// Whether it has a `max_latency`.
+    #[inline]
     pub(super) fn adapts(&self) -> bool {
-        self.adapts.load(Relaxed)
+        self.slots.max_latency().is_some()
     }
 
-    fn govern(&self, step: fn(&mut Governor, Time)) {
-        if self.adapts() {
-            self.resize(|sizing| step(&mut sizing.governor, Time::now()));
-        }
-    }
-
-    /// Learns from an attempt that has left. One that began before `max_latency` was set has no time.
+    /// Learns from an attempt that has left.
     pub(super) fn observe(&self, succeeded: bool, took: Nanos) {
-        let running = self.inside.load(Acquire).min(self.slots()) as u32;
-        self.resize(|sizing| {
-            if let Some(max_latency) = sizing.max_latency().filter(|_| took > Nanos::ZERO) {
-                sizing.governor.observe(succeeded, took, running, max_latency, Time::now());
-            }
-        });
+        let now = Time::now();
+        self.slots
+            .update(now, |state| state.sizing.observe(succeeded, took, self.slots.taken(), now));
     }
 
-    /// Attempts that are running or queued keep their place.
-    pub(super) fn resize(&self, change: impl FnOnce(&mut Sizing)) {
-        let mut sizing = lock(&self.sizing);
-        change(&mut sizing);
-        self.adapts.store(sizing.max_latency().is_some(), Relaxed);
-        let after = sizing.slots();
-        let before = self.limit.swap(after, AcqRel);
-        if after < before {
-            let idle = self.semaphore.forget_permits((before - after) as usize) as u32;
-            self.surplus.fetch_add(before - after - idle, AcqRel);
-        } else if after > before {
-            let more = after - before - self.reduce_surplus(after - before);
-            // This wakes waiters, and a waker may run any code.
-            drop(sizing);
-            self.semaphore.add_permits(more as usize);
-            self.destroy_idle_surplus();
-        }
-    }
-
-    /// A cut that overtook a rise found none of its permits idle, and there can be millions.
-    fn destroy_idle_surplus(&self) {
-        let sizing = lock(&self.sizing);
-        let idle = self.semaphore.forget_permits(self.surplus.load(Acquire) as usize) as u32;
-        let not_surplus = idle - self.reduce_surplus(idle);
-        drop(sizing);
-        self.semaphore.add_permits(not_surplus as usize);
-    }
-
-    /// Those of a lowered limit count until their holders are done.
-    pub(super) fn slots(&self) -> u64 {
-        u64::from(self.limit.load(Acquire)) + u64::from(self.surplus.load(Acquire))
-    }
-
+    #[inline]
     pub(super) fn leave(&self, slot: &mut Slot) {
-        if !matches!(slot, Slot::Released) {
-            self.inside.fetch_sub(1, AcqRel);
-            *slot = Slot::Released;
+        match std::mem::replace(slot, Slot::Released) {
+            Slot::Taken => self.slots.free(Time::now),
+            Slot::Queued(place) | Slot::Held(place) => self.slots.leave(place, Time::now()),
+            Slot::Released => {}
         }
     }
 
@@ -163,34 +88,17 @@ impl Bulkhead {
         self.refused.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn status(&self) -> BulkheadSnapshot {
-        self.govern(Governor::lift_if_unneeded);
-        let sizing = lock(&self.sizing);
-        BulkheadSnapshot {
+    pub(super) fn status(&self, now: Time) -> BulkheadSnapshot {
+        self.slots.update(now, |State { sizing, line }| BulkheadSnapshot {
             name: self.name.as_str().to_owned(),
-            available: (self.semaphore.available_permits() as u32)
-                .saturating_sub(self.surplus.load(Acquire)),
+            available: sizing.slots().saturating_sub(self.slots.taken()),
             max_concurrent: sizing.ceiling(),
             max_latency: sizing.max_latency().map(Nanos::duration),
             limit: sizing.limit(),
-            waiting: self.inside.load(Acquire).saturating_sub(self.slots()) as u32,
-            max_waiting: self.max_waiting.load(Acquire),
+            waiting: line.len() as u32,
+            max_waiting: sizing.config.max_waiting,
             refused: self.refused.load(Relaxed),
-        }
-    }
-
-    fn unless_surplus(&self, permit: OwnedSemaphorePermit) -> Option<OwnedSemaphorePermit> {
-        if self.reduce_surplus(1) == 0 {
-            return Some(permit);
-        }
-        permit.forget();
-        None
-    }
-
-    /// Cancels up to `most` of the surplus, and says how much.
-    fn reduce_surplus(&self, most: u32) -> u32 {
-        let reduce = |surplus: u32| (surplus > 0).then(|| surplus.saturating_sub(most));
-        self.surplus.fetch_update(AcqRel, Acquire, reduce).map_or(0, |before| before.min(most))
+        })
     }
 }
 
@@ -202,9 +110,9 @@ impl Configurable for Bulkhead {
         config.check()
     }
 
-    fn configure(&self, config: &BulkheadConfig, _: &Registry, _: Time) -> Option<Deferred> {
-        self.resize(|sizing| sizing.configure(config));
-        self.max_waiting.store(config.max_waiting, Release);
+    /// Attempts that are running or queued keep their place.
+    fn configure(&self, config: &BulkheadConfig, _: &Registry, now: Time) -> Option<Deferred> {
+        self.slots.update(now, |state| state.sizing.configure(config));
         None
     }
 }

@@ -4,6 +4,7 @@
 //! go to attempts that are sent only to be cut off.
 
 use crate::base::time::{Nanos, Time};
+use crate::mechanism::latency::Latency;
 
 /// Callers are leaving if this many in a row did, over this long. One cancelled batch is quicker.
 const RUN: (u32, Nanos) = (5, Nanos::from_millis(250));
@@ -11,8 +12,7 @@ const REMEMBERED_FOR: Nanos = Nanos::from_millis(30_000);
 
 #[derive(Debug, Default)]
 pub(super) struct Experience {
-    /// How long the slower of the recent ones took.
-    pub(super) attempt_time: Nanos,
+    pub(super) latency: Latency,
     /// How many in a row were dropped after spending most of their time in line, and since when.
     dropped: Option<(u32, Time)>,
     /// The wait that callers will bear, and until when that is believed.
@@ -21,7 +21,7 @@ pub(super) struct Experience {
 
 impl Experience {
     pub(super) fn note(&mut self, waited: Nanos, took: Nanos, was_dropped: bool, now: Time) {
-        self.attempt_time = took.max(self.attempt_time.times(15).divided_by(16));
+        self.latency.learn(took);
         let (count, since) = self.dropped.take().unwrap_or((0, now));
         if !was_dropped || waited <= took {
             return;

@@ -22,6 +22,8 @@ const LOOK_AGAIN: Nanos = Nanos::from_millis(1_000);
 /// The longest that the line rests while a gate refuses.
 const LONGEST_REST: Nanos = Nanos::from_millis(1_000);
 
+const FIRST_NUMBER: u64 = 1 << 63;
+
 /// How long an attempt can wait.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Patience {
@@ -29,6 +31,8 @@ pub(crate) struct Patience {
     /// The attempt is cut off then, so it must start with time to spare.
     pub(crate) end_by: Time,
     pub(crate) ignores_max_wait: bool,
+    /// It has had its turn once, and then waited at a gate.
+    pub(crate) is_back: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +59,12 @@ pub(super) struct Line {
     /// One entry for each call that waits.
     waiting: BTreeMap<u64, Waker>,
     issued: u64,
+    /// The numbers for those that come from a gate's queue. They have had their turn, so go first.
+    reissued: u64,
+    /// What `spent_until` would be, had the attempts in a gate's queue started when they paid.
+    promised_until: Time,
+    interval: Nanos,
+    lead: Nanos,
     /// The last to pay, which may have yet to leave.
     paid: Option<u64>,
     /// The latest start that any of those in line would accept.
@@ -79,7 +89,11 @@ impl Line {
             supply: Supply::new(account, terms),
             max_wait: terms.config.max_wait,
             waiting: BTreeMap::new(),
-            issued: 0,
+            issued: FIRST_NUMBER,
+            reissued: 0,
+            promised_until: Time::LONG_AGO,
+            interval: terms.config.interval(),
+            lead: terms.config.lead(),
             paid: None,
             patient_until: Time::LONG_AGO,
             now: Time::LONG_AGO,
@@ -108,7 +122,9 @@ impl Line {
     #[inline]
     pub(super) fn pay_at_once(&mut self, now: Time) -> Option<Receipt> {
         let now = self.catch_up(now);
-        if self.waiting.is_empty() { self.supply.pay(false, now) } else { None }
+        let is_next =
+            self.waiting.is_empty() && self.promised_until <= now + self.lead + self.max_wait;
+        if is_next { self.supply.pay(false, now) } else { None }
     }
 
     /// How long a newcomer would wait, and how long one may.
@@ -122,9 +138,14 @@ impl Line {
         self.pass_if_stalled(self.issued, now);
         let latest = now + self.max_wait + self.supply.round_trip();
         let latest = if patience.ignores_max_wait { Time::NEVER } else { latest };
-        let place = Place { number: self.issued, joined: now, latest, patience };
-        let (due, deadline) = (self.supply.due(self.len(), now).max(now), self.deadline(&place));
-        if due > latest || due >= deadline {
+        let (number, due, promised) = if patience.is_back {
+            (self.reissued, self.supply.due(0, now), now)
+        } else {
+            (self.issued, self.supply.due(self.len(), now), self.promised_until.before(self.lead))
+        };
+        let place = Place { number, joined: now, latest, patience };
+        let (due, deadline) = (due.max(now), self.deadline(&place));
+        if due.max(promised) > latest || due >= deadline {
             self.to_drop = Some(waker);
             return None;
         }
@@ -132,7 +153,7 @@ impl Line {
             (self.prompted, self.rests_until, self.patient_until) = (now, Time::LONG_AGO, now);
         }
         self.patient_until = self.patient_until.max(latest.min(deadline));
-        self.issued += 1;
+        *if patience.is_back { &mut self.reissued } else { &mut self.issued } += 1;
         self.waiting.insert(place.number, waker);
         Some(place)
     }
@@ -215,9 +236,28 @@ impl Line {
         self.prompt_first(now);
     }
 
+    /// The attempt must wait at a gate, and pays again when it leaves. Until then it counts
+    /// against the `max_wait` of newcomers.
+    pub(super) fn defer(&mut self, receipt: Receipt, now: Time) {
+        self.supply.refund(receipt, now);
+        let spent_until =
+            if self.supply.is_shared() { now } else { self.supply.pace.spent_until() };
+        self.promised_until = self.promised_until.max(spent_until).max(now) + self.interval;
+        self.prompt_first(now);
+    }
+
+    /// One that was deferred will never start.
+    pub(super) fn release(&mut self) {
+        self.promised_until = self.promised_until.before(self.interval);
+    }
+
     /// Those already in line keep the `max_wait` that they joined with.
     pub(super) fn configure(&mut self, account: &Account, terms: &Terms, now: Time) {
         self.supply.configure(account, terms, now);
+        let (interval, lead) = (terms.config.interval(), terms.config.lead());
+        if (interval, lead) != (self.interval, self.lead) {
+            (self.interval, self.lead, self.promised_until) = (interval, lead, Time::LONG_AGO);
+        }
         self.max_wait = terms.config.max_wait;
         self.prompt_first(now);
     }
@@ -229,10 +269,10 @@ impl Line {
 
     /// It must start before this, to have a fair chance of ending in time.
     fn deadline(&self, place: &Place) -> Time {
-        let Patience { start_by, end_by, ignores_max_wait } = place.patience;
+        let Patience { start_by, end_by, ignores_max_wait, .. } = place.patience;
         start_by.min(if end_by != Time::NEVER {
             let half = (end_by - place.joined).divided_by(2);
-            end_by.before(self.experience.attempt_time.times(2).min(half))
+            end_by.before(self.experience.latency.slowest().times(2).min(half))
         } else if ignores_max_wait {
             Time::NEVER
         } else {

@@ -1,6 +1,7 @@
 //! The rate limit, which spaces attempts out to fit a quota.
 
 mod config;
+mod evicted;
 mod experience;
 #[cfg(feature = "serde")]
 mod file;
@@ -18,5 +19,7 @@ mod tests;
 pub use self::config::RateLimitConfig;
 pub(crate) use self::line::{Patience, Turn};
 pub use self::report::RateLimitSnapshot;
-pub(crate) use self::shared::{RateLimit, Stopwatch, Waiter};
+pub(crate) use self::shared::{Promise, RateLimit, Stopwatch, Waiter};
 pub(crate) use self::supply::Receipt;
+#[cfg(feature = "fleet")]
+pub(crate) use self::{permits::EARLY, slowdown::SLOWDOWN};

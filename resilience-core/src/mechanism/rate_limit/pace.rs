@@ -75,13 +75,6 @@ impl Pace {
         Payment { before, after: self.spent_until }
     }
 
-    /// Pays for one attempt, however far off that is, and says when it may start.
-    pub(super) fn book(&mut self, now: Time) -> Time {
-        let start = self.free_since().max(now);
-        self.pay(false, start);
-        start
-    }
-
     /// Only the latest payment can be undone: an earlier one's place in time has gone by.
     pub(super) fn refund(&mut self, payment: Payment) {
         if self.spent_until == payment.after {
@@ -104,6 +97,15 @@ impl Pace {
     pub(super) fn hold(&mut self, until: Time) {
         self.paused_until = self.paused_until.max(until);
         self.spent_until = self.spent_until.max(self.paused_until + self.lead);
+    }
+
+    pub(super) fn spent_until(&self) -> Time {
+        self.spent_until
+    }
+
+    /// Takes over what an earlier pace for the same quota had spent.
+    pub(super) fn resume(&mut self, spent_until: Time) {
+        self.spent_until = spent_until;
     }
 
     pub(super) fn paused_until(&self) -> Time {

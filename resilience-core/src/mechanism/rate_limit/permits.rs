@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::RateLimitConfig;
-use super::pace::{Pace, TICK};
+use super::pace::TICK;
 use crate::base::time::{Nanos, Time};
 use crate::mechanism::ledger::{Account, Answer, Question, Stamp};
 use crate::mechanism::membership::Membership;
@@ -19,7 +19,7 @@ const OVERDUE: Nanos = Nanos::from_millis(25);
 /// What a round trip may add to `max_wait`. A permit or a turn also lapses this long after its time.
 pub(super) const GRACE: Nanos = Nanos::from_millis(50);
 /// How long before its turn a process asks, so that the round trip costs no quota.
-const EARLY: Nanos = Nanos::from_millis(15);
+pub(crate) const EARLY: Nanos = Nanos::from_millis(15);
 /// A turn that is not booked may come sooner, so it is believed only for this long.
 const HEARSAY: Nanos = Nanos::from_millis(1_000);
 /// The time's worth of permits that one answer gives, unless a round trip takes longer.
@@ -68,8 +68,6 @@ pub(super) struct Permits {
     pause: Time,
     pause_asked: Time,
     owed: u64,
-    /// Spaces out attempts that have paid, and then waited in a gate's queue.
-    pub(super) after_queue: Pace,
 }
 
 impl Permits {
@@ -99,16 +97,14 @@ impl Permits {
             pause: Time::LONG_AGO,
             pause_asked: Time::LONG_AGO,
             owed: 0,
-            after_queue: Pace::new(config),
         }
     }
 
-    pub(super) fn configure(&mut self, config: &RateLimitConfig, now: Time) {
+    pub(super) fn configure(&mut self, config: &RateLimitConfig) {
         if (config.rate, config.burst) != (self.config.rate, self.config.burst) {
             (self.turn, self.is_booked, self.spacing) = (Time::LONG_AGO, false, config.interval());
             self.step = Nanos::ZERO;
         }
-        self.after_queue.configure(config, now);
         self.config = config.clone();
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::RateLimitConfig;
+use super::evicted::Evicted;
 use super::line::{Line, Patience, Place, Turn};
 use super::supply::{Asking, Receipt, Terms};
 use crate::base::check::Check;
@@ -19,11 +20,14 @@ use crate::outcome::event::Event;
 use crate::registry::report::report;
 use crate::registry::{Named, Registry};
 
+const REFUSALS_TO_PAUSE: u64 = 3;
+
 /// Of a name and all its keys together.
 #[derive(Debug, Default)]
 pub(super) struct Counts {
     pub(super) refused: AtomicU64,
     pub(super) pauses: AtomicU64,
+    evicted: Mutex<Evicted>,
 }
 
 #[derive(Debug)]
@@ -31,6 +35,7 @@ pub(crate) struct RateLimit {
     pub(super) account: Account,
     pub(super) line: Mutex<Line>,
     pub(super) counts: Arc<Counts>,
+    refusals_in_a_row: AtomicU64,
     /// `None` in the limit of one key.
     keys: Option<Mutex<PerKey<Self, Terms>>>,
 }
@@ -41,9 +46,12 @@ impl RateLimit {
         let mut keys = lock(self.keys.as_ref()?);
         let max_keys = keys.template.config.max_keys;
         Some(keys.get(key, max_keys, |key, terms| {
+            let spent = lock(&self.counts.evicted).recall(&key);
             let account = Account { name: self.account.name.clone(), key: Some(key) };
-            let line = Mutex::new(Line::new(&account, terms));
-            Self { account, line, counts: Arc::clone(&self.counts), keys: None }
+            let mut line = Line::new(&account, terms);
+            line.supply.pace.resume(spent.unwrap_or(Time::LONG_AGO));
+            let (line, counts) = (Mutex::new(line), Arc::clone(&self.counts));
+            Self { account, line, counts, refusals_in_a_row: AtomicU64::new(0), keys: None }
         }))
     }
 
@@ -53,9 +61,17 @@ impl RateLimit {
         lock(&self.line).pay_at_once(now)
     }
 
-    /// Pays for an attempt that has had its turn in line, and says when it may start.
-    pub(crate) fn book(&self, now: Time) -> Time {
-        lock(&self.line).supply.book(now)
+    /// Notes a refusal for quota, and says whether there have been so many with no success
+    /// between that they are no strays.
+    pub(crate) fn note_refusal(&self) -> bool {
+        self.refusals_in_a_row.fetch_add(1, Relaxed) + 1 >= REFUSALS_TO_PAUSE
+    }
+
+    #[inline]
+    pub(crate) fn note_success(&self) {
+        if self.refusals_in_a_row.load(Relaxed) != 0 {
+            self.refusals_in_a_row.store(0, Relaxed);
+        }
     }
 
     /// How long a newcomer would wait, and how long one may.
@@ -90,11 +106,26 @@ impl RateLimit {
     }
 }
 
+impl Drop for RateLimit {
+    fn drop(&mut self) {
+        if let Some(key) = &self.account.key {
+            let spent_until = lock(&self.line).supply.pace.spent_until();
+            lock(&self.counts.evicted).remember(key, spent_until, Time::now());
+        }
+    }
+}
+
 /// What may lead to a question for the fleet, whose answer needs a reference to come back to.
 impl Ref<RateLimit> {
     /// The attempt was paid for, but will not be made.
     pub(crate) fn refund(&self, receipt: Receipt, now: Time) {
         self.edit(now, |line| line.refund(receipt, now));
+    }
+
+    /// The attempt was paid for, but must first wait at a gate.
+    pub(crate) fn defer(&self, receipt: Receipt, now: Time) -> Promise {
+        self.edit(now, |line| line.defer(receipt, now));
+        Promise(Some(self.clone()))
     }
 
     /// Holds every caller back. To lengthen a pause is not to start another.
@@ -133,6 +164,22 @@ impl Ref<RateLimit> {
             let now = Time::now();
             limit.edit(now, |line| line.hear(answer.as_ref(), now));
         });
+    }
+}
+
+/// The quota that an attempt at a gate will need. Dropping this frees it for others.
+pub(crate) struct Promise(Option<Ref<RateLimit>>);
+
+impl Promise {
+    /// The attempt is about to pay.
+    pub(crate) fn keep(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        self.0.as_ref().inspect(|limit| lock(&limit.line).release());
     }
 }
 
@@ -208,6 +255,7 @@ impl Named for RateLimit {
             line: Mutex::new(Line::new(&account, &terms)),
             account,
             counts: Arc::default(),
+            refusals_in_a_row: AtomicU64::new(0),
             keys: Some(Mutex::new(PerKey::new(terms))),
         }
     }
@@ -227,8 +275,12 @@ impl Configurable for RateLimit {
 
     fn configure(&self, config: &RateLimitConfig, _: &Registry, now: Time) -> Option<Deferred> {
         let mut keys = lock(self.keys.as_ref()?);
-        keys.template.config = config.clone();
+        let earlier = std::mem::replace(&mut keys.template.config, config.clone());
         keys.shrink_to(config.max_keys);
+        if earlier.rate != config.rate {
+            // Those debts were counted in the old rate's time.
+            *lock(&self.counts.evicted) = Evicted::default();
+        }
         let terms = keys.template.clone();
         drop(keys);
         let of_keys = self.of_keys();

@@ -18,9 +18,16 @@ const MOST_TIMES_SLOWER: u64 = 32;
 const LONGEST_GUESS: Nanos = Nanos::from_millis(1_000);
 const GUESS_LASTS: Nanos = Nanos::from_millis(60_000);
 
-fn scaled(time: Nanos, factor: f64) -> Nanos {
-    Nanos::new((time.nanos() as f64 * factor) as u64)
-}
+/// The same rule runs in a fleet's script, which is given these, in this order.
+#[cfg(feature = "fleet")]
+pub(crate) const SLOWDOWN: [f64; 6] = [
+    RELAPSE.nanos() as f64 / 1e9,
+    SLOWER,
+    MOST_TIMES_SLOWER as f64,
+    LEFT_AFTER_A_SECOND,
+    CAREFUL_SECONDS,
+    LEFT_AFTER_A_LATER_SECOND,
+];
 
 #[derive(Debug, Default)]
 pub(super) struct Slowdown {
@@ -40,7 +47,7 @@ impl Slowdown {
                 let seconds = since.duration().as_secs_f64();
                 let left = LEFT_AFTER_A_SECOND.powf(seconds.min(CAREFUL_SECONDS))
                     * LEFT_AFTER_A_LATER_SECOND.powf((seconds - CAREFUL_SECONDS).max(0.0));
-                scaled(stretched, left).max(configured)
+                stretched.scaled(left).max(configured)
             }
             _ => configured,
         }
@@ -67,7 +74,7 @@ impl Slowdown {
                 current = (now - self.began).divided_by((self.attempts + waiting).max(1));
             }
         }
-        let stretched = is_relapse.then(|| scaled(current, SLOWER).min(longest));
+        let stretched = is_relapse.then(|| current.scaled(SLOWER).min(longest));
         *self = Self { stretched, began: now, attempts: 0 };
     }
 }

@@ -24,14 +24,12 @@ pub(super) struct Terms {
 pub(crate) struct Receipt {
     payment: Payment,
     is_permit: bool,
-    /// The fleet cannot be paid again as an attempt leaves a gate's queue.
-    pub(crate) stands_in_a_queue: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Supply {
     /// In a fleet, the pace of this process's share. It holds the pause either way.
-    pace: Pace,
+    pub(super) pace: Pace,
     fleet: Option<Box<Permits>>,
 }
 
@@ -48,7 +46,7 @@ impl Supply {
 
     pub(super) fn configure(&mut self, account: &Account, terms: &Terms, now: Time) {
         match &mut self.fleet {
-            Some(fleet) if terms.config.fleet => fleet.configure(&terms.config, now),
+            Some(fleet) if terms.config.fleet => fleet.configure(&terms.config),
             fleet => *fleet = Self::permits(account, terms),
         }
         let size = self.fleet.as_ref().map_or(1, |fleet| fleet.size);
@@ -74,7 +72,7 @@ impl Supply {
     pub(super) fn pay(&mut self, waited: bool, now: Time) -> Option<Receipt> {
         let Some(fleet) = &mut self.fleet else {
             let payment = self.pace.pay(waited, now)?;
-            return Some(Receipt { payment, is_permit: false, stands_in_a_queue: false });
+            return Some(Receipt { payment, is_permit: false });
         };
         let is_permit = fleet.decide(now);
         let payment = if is_permit {
@@ -83,7 +81,7 @@ impl Supply {
         } else {
             self.pace.pay(waited, now).inspect(|_| fleet.owe(now))?
         };
-        Some(Receipt { payment, is_permit, stands_in_a_queue: true })
+        Some(Receipt { payment, is_permit })
     }
 
     pub(super) fn refund(&mut self, receipt: Receipt, now: Time) {
@@ -93,11 +91,6 @@ impl Supply {
                 fleet.give_back(now);
             }
         }
-    }
-
-    /// Says when an attempt that leaves a gate's queue may start.
-    pub(super) fn book(&mut self, now: Time) -> Time {
-        self.fleet.as_mut().map_or(&mut self.pace, |fleet| &mut fleet.after_queue).book(now)
     }
 
     /// When an attempt may start, if `ahead` others go first.

@@ -54,7 +54,8 @@ impl Process {
     }
 
     fn join_until(&mut self, start_by: Time, now: u64) -> Option<Place> {
-        let patience = Patience { start_by, end_by: Time::NEVER, ignores_max_wait: false };
+        let patience =
+            Patience { start_by, end_by: Time::NEVER, ignores_max_wait: false, is_back: false };
         self.0.join(patience, Waker::noop().clone(), at(now))
     }
 

@@ -22,23 +22,23 @@ impl<F, C, M, N, K, D, S: Stop> Run<F, C, M, (N, K, D, S)> {
 }
 
 impl<F, C, M, N, K, D: Delay> Started<F, C, M, N, K, D> {
-    /// The call's result, unless it makes another attempt.
-    fn conclude<T, E>(&mut self, attempted: Result<T, Failed<E>>) -> Option<Result<T, E>>
+    /// Judges an attempt.
+    fn conclude<T, E>(&mut self, attempted: Result<T, Failed<E>>) -> Step<T, E>
     where
         C: Classify<E>,
         M: Convert<E>,
         N: Notify<E>,
         K: Check<T>,
     {
-        let Self { call, classify, convert, hooks: (notify, check, delay), .. } = self;
+        let Self { call, classify, convert, hooks: (_, check, delay), .. } = self;
         let failed = match attempted {
             Ok(value) => {
                 if !check.hook().is_some_and(|turns_down| call.hook(|| turns_down(&value))) {
                     call.succeed();
                 } else if call.retries_value(delay.schedule()) {
-                    return None;
+                    return Step::Again;
                 }
-                return Some(Ok(value));
+                return Step::Done(Ok(value));
             }
             Err(failed) => failed,
         };
@@ -49,13 +49,32 @@ impl<F, C, M, N, K, D: Delay> Started<F, C, M, N, K, D> {
             |error| convert.convert(error),
             delay.as_mut().map(|delay| delay as _),
         );
-        let Next::Retry(retry) = next else { return Some(Err(error)) };
-        call.keep_text(classify.text(&error));
-        if let Some(notify) = notify.hook() {
-            call.hook(|| notify(&error, &retry));
-        }
-        None
+        self.follow(error, next)
     }
+
+    fn follow<T, E>(&mut self, error: E, next: Next) -> Step<T, E>
+    where
+        C: Classify<E>,
+        N: Notify<E>,
+    {
+        let retry = match next {
+            Next::Retry(retry) => retry,
+            Next::Wait => return Step::Wait(error),
+            Next::GiveUp(_) | Next::Return => return Step::Done(Err(error)),
+        };
+        self.call.keep_text(self.classify.text(&error));
+        if let Some(notify) = self.hooks.0.hook() {
+            self.call.hook(|| notify(&error, &retry));
+        }
+        Step::Again
+    }
+}
+
+enum Step<T, E> {
+    Again,
+    /// For a token.
+    Wait(E),
+    Done(Result<T, E>),
 }
 
 impl<F, C, M, N, K, D, S> Run<Blocking<F>, C, M, (N, K, D, S)> {
@@ -74,7 +93,12 @@ impl<F, C, M, N, K, D, S> Run<Blocking<F>, C, M, (N, K, D, S)> {
         let mut stop = pin!(stop);
         loop {
             let attempted = run.call.run_attempt(stop.as_mut(), &mut run.attempt.0);
-            if let Some(result) = run.conclude(attempted) {
+            let mut step = run.conclude(attempted);
+            if let Step::Wait(error) = step {
+                let next = run.call.sit_out_budget(stop.as_mut());
+                step = run.follow(error, next);
+            }
+            if let Step::Done(result) = step {
                 return result;
             }
         }
@@ -83,17 +107,19 @@ impl<F, C, M, N, K, D, S> Run<Blocking<F>, C, M, (N, K, D, S)> {
 
 pin_project_lite::pin_project! {
     /// The future of a [`Run`].
-    pub struct Running<R, Fut, S> {
+    pub struct Running<R, Fut, S, E> {
         // Before `run`, so that it is dropped first, as a body is under the attribute.
         #[pin]
         body: Option<Fut>,
         #[pin]
         stop: Option<S>,
         run: Option<R>,
+        // While the call waits for a token.
+        failure: Option<Box<E>>,
     }
 }
 
-impl<R: fmt::Debug, Fut, S> fmt::Debug for Running<R, Fut, S> {
+impl<R: fmt::Debug, Fut, S, E> fmt::Debug for Running<R, Fut, S, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Running").field(&self.run).finish()
     }
@@ -112,15 +138,15 @@ where
     M: Convert<E>,  // `E` needs `From<resilience_core::Error>`, or else add `.into_error(..)`
 {
     type Output = Result<T, E>;
-    type IntoFuture = Running<Started<F, C, M, N, K, D>, Fut, S::Signal>;
+    type IntoFuture = Running<Started<F, C, M, N, K, D>, Fut, S::Signal, E>;
 
     fn into_future(self) -> Self::IntoFuture {
         let (run, stop) = self.start();
-        Running { body: None, stop, run: Some(run) }
+        Running { body: None, stop, run: Some(run), failure: None }
     }
 }
 
-impl<F, C, M, N, K, D, S, Fut, T, E> Future for Running<Started<F, C, M, N, K, D>, Fut, S>
+impl<F, C, M, N, K, D, S, Fut, T, E> Future for Running<Started<F, C, M, N, K, D>, Fut, S, E>
 where
     F: FnMut() -> Fut,
     Fut: Future<Output = Result<T, E>>,
@@ -138,14 +164,25 @@ where
         let run = this.run.as_mut().expect("polled after completion");
         let result = loop {
             let Run { call, attempt, .. } = &mut *run;
-            let make = |mut body: Pin<&mut Option<Fut>>| body.set(Some(attempt()));
             call.watch(cx, this.stop.as_mut());
-            let polled = call.poll_attempt(cx, this.body.as_mut(), make, |result| result);
-            waits::account(polled.is_pending());
-            let attempted = ready!(polled);
-            call.watch(cx, this.stop.as_mut());
-            if let Some(result) = run.conclude(attempted) {
-                break result;
+            let step = if let Some(error) = this.failure.take() {
+                let Poll::Ready(next) = call.poll_budget(cx) else {
+                    *this.failure = Some(error);
+                    return Poll::Pending;
+                };
+                run.follow(*error, next)
+            } else {
+                let make = |mut body: Pin<&mut Option<Fut>>| body.set(Some(attempt()));
+                let polled = call.poll_attempt(cx, this.body.as_mut(), make, |result| result);
+                waits::account(polled.is_pending());
+                let attempted = ready!(polled);
+                call.watch(cx, this.stop.as_mut());
+                run.conclude(attempted)
+            };
+            match step {
+                Step::Again => {}
+                Step::Wait(error) => *this.failure = Some(Box::new(error)),
+                Step::Done(result) => break result,
             }
         };
         // The enclosing attempt learns how the call ended when it is dropped.

@@ -56,14 +56,12 @@ impl Expansion<'_> {
         let give_up = self.exit(quote!(#glue::Err(#last_error)));
         let annotate = annotate.map(|annotate| quote!(.map_err(|#error| #annotate)));
         let schedule = self.schedule();
-        let turn = quote! {
-            #before_attempt
-            #attempt
+        let judge = self.with_token_wait(quote! {
             let #glue::Some((#error, #next)) = #call.judged(#failed, #classify, #convert, #schedule) else {
                 return #glue::never();
             };
-            #retry
-        };
+        });
+        let turn = quote!(#before_attempt #attempt #judge #retry);
         let rest = match self.fallback() {
             None => quote!(loop { #turn #give_up }),
             Some(fallback) => quote! {
@@ -81,6 +79,46 @@ impl Expansion<'_> {
         };
         // Without the `drop`, `clippy::significant_drop_tightening` asks the user for one.
         quote!(#setup #before_loop #rest #[allow(unreachable_code)] ::core::mem::drop(#call);)
+    }
+
+    /// Follows `judge`, which binds the error and what is next, with any wait for the budget.
+    fn with_token_wait(&self, judge: TokenStream) -> TokenStream {
+        let glue = self.options.runtime.glue();
+        let [call, error, next, kept, signal] =
+            ["call", "error", "next", "kept", "signal"].map(local);
+        let stops = self.options.get("stop_on").is_some();
+        if self.options.single_attempt() {
+            return judge;
+        }
+        if self.options.blocking {
+            let signal = if stops {
+                quote!(#signal.as_mut())
+            } else {
+                quote!(#glue::pin!(#glue::NO_SIGNAL))
+            };
+            return quote! {
+                #judge
+                let #next = if let #glue::Next::Wait = #next { #call.block_for_token(#signal) } else { #next };
+            };
+        }
+        let wait = quote!(#call.wait_for_token(#kept));
+        let wait = if stops { quote!(#glue::stop_on(#wait, #signal.as_mut())) } else { wait };
+        let judged = syn::Lifetime::new("'__judged", Span::mixed_site());
+        // The error's own scope ends before the wait, or the future would be taken to hold it.
+        quote! {
+            let (#error, #next) = #judged: {
+                let #kept = {
+                    use #glue::{CannotKeep as _, Keeps as _};
+                    #judge
+                    let #glue::Next::Wait = #next else { break #judged (#error, #next) };
+                    match #glue::Probe::of(&#error).__keep(#error) {
+                        #glue::Ok(#kept) => #kept,
+                        #glue::Err(#error) => break #judged (#error, #call.do_without_token()),
+                    }
+                };
+                #wait.await
+            };
+        }
     }
 
     /// Converts to or from `Result`. Every such call is placed at the return type, so that
@@ -165,7 +203,7 @@ impl Expansion<'_> {
         quote! {
             let #attempted = #attempt;
             #restore
-            let #failed = match #attempted {
+            let #failed = match { #attempted } {
                 #glue::Ok(#value) => {
                     if !#call.hook(|| #ask) { #call.succeed(); } else if #call.retries_value(#schedule) { #again }
                     #exit

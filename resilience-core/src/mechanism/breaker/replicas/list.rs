@@ -22,8 +22,7 @@ const TRICKLE_GAP: Nanos = Nanos::from_millis(200);
 
 struct Lists {
     secret: RandomState,
-    /// With the number that have been made.
-    known: Mutex<PerKey<List, usize>>,
+    known: Mutex<PerKey<List, ()>>,
     /// Apart from the lists, since one endpoint may be in many, or in one that is shuffled.
     healths: Mutex<PerKey<Health, ()>>,
 }
@@ -32,7 +31,7 @@ impl Default for Lists {
     fn default() -> Self {
         Self {
             secret: RandomState::new(),
-            known: Mutex::new(PerKey::new(0)),
+            known: Mutex::new(PerKey::new(())),
             healths: Mutex::new(PerKey::new(())),
         }
     }
@@ -87,24 +86,17 @@ impl List {
         let digest =
             format!("{}:{:x}", endpoints.len(), lists.secret.hash_one((function, endpoints)));
 
-        let (mut known, mut is_new) = (lock(&lists.known), false);
-        let list = known.get(&digest, MAX_LISTS, |_, &made| {
-            is_new = true;
+        lock(&lists.known).get(&digest, MAX_LISTS, |_, ()| {
             let keyed = keys(endpoints, &lists.secret).into_iter().zip(endpoints);
+            let laps = endpoints.len().saturating_mul(endpoints.len());
             Self {
                 endpoints: keyed
                     .map(|(key, text)| Endpoint { key, health: lists.health(function, text) })
                     .collect(),
-                // A list that keeps being forgotten must not start at its head each time.
-                turn: AtomicUsize::new(if made < MAX_LISTS as usize {
-                    0
-                } else {
-                    lists.secret.hash_one(made) as usize
-                }),
+                // Processes that make one call each must not all start at the head.
+                turn: AtomicUsize::new((registry.first_turn() * laps as f64) as usize),
             }
-        });
-        known.template = known.template.saturating_add(is_new.into());
-        list
+        })
     }
 
     /// Uses up `count` turns, and gives the first.

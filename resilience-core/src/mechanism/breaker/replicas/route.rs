@@ -26,6 +26,8 @@ pub(crate) struct Route {
     visits: Vec<Visits>,
     turn: usize,
     current: usize,
+    /// The first that was at its limit, when none took the latest attempt.
+    limited: Option<usize>,
     /// The hints that end by this time have been waited for, as far as the call's options allow.
     waited_until: Time,
 }
@@ -34,7 +36,15 @@ impl Route {
     pub(crate) fn new(function: &Name, endpoints: &[&str], family: Entry) -> Self {
         let (list, long_ago) = (List::of(function, endpoints), Time(i64::MIN));
         let visits = vec![Visits { count: 0, not_before: long_ago }; endpoints.len()];
-        Self { turn: list.take_turns(1), list, family, visits, current: 0, waited_until: long_ago }
+        Self {
+            turn: list.take_turns(1),
+            list,
+            family,
+            visits,
+            current: 0,
+            limited: None,
+            waited_until: long_ago,
+        }
     }
 
     /// The endpoint of the latest attempt.
@@ -45,11 +55,6 @@ impl Route {
     /// For a call that has attempts at two endpoints.
     pub(crate) fn swap_current(&mut self, other: &mut usize) {
         std::mem::swap(&mut self.current, other);
-    }
-
-    /// Whether the latest attempt is the call's first at its endpoint.
-    pub(crate) fn is_first_visit(&self) -> bool {
-        self.visits.get(self.current).is_some_and(|visits| visits.count == 1)
     }
 
     /// The breaker in whose name the call is refused.
@@ -76,7 +81,10 @@ impl Route {
             return Err(Refusal::NoEndpoint);
         }
         let (order, is_first) = (self.order(now), !self.has_tried(self.current));
-        let (position, admitted) = self.search(&order, is_retry, now, &mut ask)?;
+        let mut limited = Vec::new();
+        let found = self.search(&order, is_retry, now, &mut limited, &mut ask);
+        self.limited = limited.first().copied();
+        let (position, admitted) = found?;
         // Otherwise the endpoint after a skipped one would get the share of both.
         if is_first && position > 0 {
             self.list.take_turns(position);
@@ -88,6 +96,13 @@ impl Route {
     pub(crate) fn visit(&mut self, at: usize) {
         self.current = at;
         self.update_current(|visits| visits.count = visits.count.saturating_add(1));
+    }
+
+    /// Goes to the endpoint in whose line an attempt that was refused should wait.
+    pub(crate) fn visit_limited(&mut self) -> Option<Entry> {
+        let at = self.limited.take()?;
+        self.visit(at);
+        Some(self.breaker(at))
     }
 
     /// For a hedge: an endpoint in no trouble, which is another unless there is no other.
@@ -134,9 +149,12 @@ impl Route {
         let count = self.visits.len();
         let mut order: Vec<_> = (0..count).collect();
         order.rotate_left(self.turn % count);
-        // Each lap sends an endpoint's retries to a different neighbour.
+        // Each lap sends an endpoint's retries to a different one. Neighbours often die together,
+        // so in a long list each retry also strides far from the last.
         if count > 1 && self.has_tried(self.current) {
-            order[1..].rotate_left(self.turn / count % (count - 1));
+            let tried = self.visits.iter().filter(|visits| visits.count > 0).count();
+            let stride = (count - 1) * 3 / 8;
+            order[1..].rotate_left((self.turn / count + tried * stride) % (count - 1));
         }
         order.retain(|&at| self.visits[at].not_before <= now.max(self.waited_until));
         order.sort_by_key(|&at| self.visits[at].count);
@@ -149,9 +167,9 @@ impl Route {
         order: &[usize],
         is_retry: bool,
         now: Time,
+        limited: &mut Vec<usize>,
         ask: &mut impl FnMut(Entry) -> Result<T, Refusal>,
     ) -> Result<(usize, T), Refusal> {
-        let mut limited = Vec::new();
         for (step, position) in self.steps(order, is_retry, now) {
             let at = order[position];
             let entry = match step {
@@ -232,7 +250,7 @@ impl Route {
     }
 
     fn takes_retry(&self, at: usize, now: Time) -> bool {
-        self.breaker(at).is_none_or(|one| one.shut_until(now).is_none() && !one.bars_retries(now))
+        self.breaker(at).is_none_or(|one| one.shut_until(now).is_none() && !one.bars_retry(false))
     }
 
     /// It has failed this call and keeps failing, and there is another that the call has not tried.
@@ -247,7 +265,7 @@ impl Route {
     /// It is worth an attempt that no other endpoint takes, whatever its breaker says. Among
     /// overloaded endpoints a retry is not, unless it comes from one that is down.
     fn is_answering(&self, at: usize, now: Time) -> bool {
-        let is_crowded = || self.breaker(at).is_some_and(|breaker| breaker.bars_retries(now));
+        let is_crowded = || self.breaker(at).is_some_and(|breaker| breaker.is_limited(now));
         let may_crowd = !self.has_tried(self.current) || self.is_down(self.current);
         self.is_spare(at, now) && !self.is_down(at) && (may_crowd || !is_crowded())
     }

@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 
+use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
 use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
@@ -37,16 +38,14 @@ struct Subject {
     now: Time,
     running: Vec<(Ticket, Time)>,
     last_admitted: Option<Time>,
-    /// Since that.
-    refused: u32,
     mode: Mode,
 }
 
 impl Subject {
     fn new(limit: Nanos) -> Self {
         let (config, mode, now) = (BreakerConfig::new().adaptive(true), Mode::Automatic, Time(0));
-        let circuit = Circuit::new(Machine::new(config, mode, now));
-        Self { circuit, limit, now, running: Vec::new(), last_admitted: None, refused: 0, mode }
+        let circuit = Circuit::new(Name::new("test"), Machine::new(config, mode, now));
+        Self { circuit, limit, now, running: Vec::new(), last_admitted: None, mode }
     }
 
     fn state(&self) -> (BreakerState, Option<f64>) {
@@ -64,16 +63,17 @@ impl Subject {
         let (must, may) = match (state, limit) {
             _ if self.mode == Mode::ForcedOpen => (false, false),
             (Closed, _) => (true, true),
-            (Open, _) => (false, self.refused >= 9 || gap >= Nanos::from_millis(5_000)),
-            (Limited, Some(limit)) => {
-                (permits + 1.0 <= limit, permits < limit || gap >= Nanos::from_millis(5_000))
-            }
+            (Open, _) => (
+                false,
+                gap >= Nanos::from_millis(100)
+                    || self.running.iter().all(|(one, _)| one.probe == 0),
+            ),
+            (Limited, Some(limit)) => (permits + 1.0 <= limit, permits < limit),
             (Limited | HalfOpen, _) => panic!("{state} with a limit of {limit:?}"),
         };
         assert!(if ticket.is_some() { may } else { !must }, "{state} {limit:?} {permits} {gap:?}");
         self.running.extend(ticket.map(|ticket| (ticket, self.now)));
         self.last_admitted = ticket.map(|_| self.now).or(self.last_admitted);
-        self.refused = if ticket.is_some() { 0 } else { self.refused + 1 };
         ticket.is_some()
     }
 

@@ -6,23 +6,28 @@
 mod circuit;
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use self::circuit::Circuit;
-use crate::base::time::Time;
+use crate::base::name::Name;
+use crate::base::time::{Nanos, Time};
 use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
 use crate::mechanism::breaker::machine::{Machine, Mode, Ticket};
 use crate::mechanism::breaker::window::Tally;
+use crate::mechanism::line::Turn;
 use crate::outcome::event::BreakerState::{self, Closed, HalfOpen, Open};
 use crate::test_support::{check, loom_sync as sync, race};
 
 const START: Time = Time(0);
+/// When a run of failures that began at the start has lasted long enough.
+const SOON: Time = Time(1_000_000_000);
 /// When a breaker that opened at the start is due for probes.
 const LATER: Time = Time(5_000_000_000);
 
 fn circuit(config: BreakerConfig) -> Arc<Circuit> {
-    Arc::new(Circuit::new(Machine::new(config, Mode::Automatic, START)))
+    Arc::new(Circuit::new(Name::new("test"), Machine::new(config, Mode::Automatic, START)))
 }
 
 fn entered(transitions: circuit::Transitions) -> Vec<BreakerState> {
@@ -102,8 +107,10 @@ fn racing_outcomes_make_one_transition() {
 
 #[test]
 fn successes_without_the_lock_are_counted_once() {
-    for config in [BreakerConfig::new(), BreakerConfig::new().time_window(Duration::from_secs(60))]
-    {
+    for config in [
+        BreakerConfig::new().adaptive(false),
+        BreakerConfig::new().time_window(Duration::from_secs(60)),
+    ] {
         check(move || {
             let circuit = circuit(config.clone());
             let ticket = circuit.admit_if_closed().unwrap();
@@ -119,7 +126,7 @@ fn successes_without_the_lock_are_counted_once() {
 #[test]
 fn a_success_never_lands_in_the_next_generation() {
     check(|| {
-        let circuit = circuit(BreakerConfig::new());
+        let circuit = circuit(BreakerConfig::new().adaptive(false));
         let ticket = circuit.admit_if_closed().unwrap();
         race(&circuit, 2, move |circuit, thread| match thread {
             0 => entered(
@@ -146,7 +153,7 @@ fn nearly_down() -> (Arc<Circuit>, Ticket) {
     let ticket = circuit.admit_if_closed().unwrap();
     circuit.update(START, |machine| {
         let failed = Some(crate::mechanism::breaker::window::Sample::Failed);
-        ((), (0..19).find_map(|_| machine.settle_adaptive(ticket, failed, None, START)))
+        ((), (0..19).find_map(|_| machine.settle(ticket, failed, None, START)))
     });
     (circuit, ticket)
 }
@@ -156,7 +163,7 @@ fn an_adaptive_breaker_opens_once_and_admits_one_probe() {
     check(|| {
         let (circuit, ticket) = nearly_down();
         let states =
-            race(&circuit, 2, move |circuit, _| settle_adaptive(circuit, ticket, Failure, START));
+            race(&circuit, 2, move |circuit, _| settle_adaptive(circuit, ticket, Failure, SOON));
         assert_eq!(states.concat(), [Open]);
         let probes = race(&circuit, 2, |circuit, _| admit(circuit, LATER).0);
         assert_eq!(probes.into_iter().flatten().count(), 1);
@@ -164,21 +171,39 @@ fn an_adaptive_breaker_opens_once_and_admits_one_probe() {
 }
 
 #[test]
-fn a_freed_permit_goes_to_exactly_one_attempt() {
-    check(|| {
-        let (circuit, ticket) = nearly_down();
-        settle_adaptive(&circuit, ticket, Failure, START);
-        let probe = admit(&circuit, LATER).0.unwrap();
-        assert_eq!(settle_adaptive(&circuit, probe, Success, LATER), [BreakerState::Limited]);
-        let [dropped, _held] = [(); 2].map(|()| admit(&circuit, LATER).0.unwrap());
-        let admitted = race(&circuit, 2, move |circuit, thread| {
-            if thread == 0 {
-                settle_adaptive(circuit, dropped, Ignore, LATER);
-            }
-            admit(circuit, LATER).0
+fn one_that_joins_the_line_as_a_probe_ends_shares_its_fate() {
+    for outcome in [Success, Failure, Ignore] {
+        check(move || {
+            let (circuit, ticket) = nearly_down();
+            settle_adaptive(&circuit, ticket, Failure, SOON);
+            let probe = admit(&circuit, LATER).0.unwrap();
+            let places = race(&circuit, 2, move |circuit, thread| {
+                if thread == 0 {
+                    settle_adaptive(circuit, probe, outcome, LATER);
+                    return None;
+                }
+                circuit
+                    .update(LATER, |machine| {
+                        (machine.hold(Nanos::from_millis(500), Time::NEVER, LATER), None)
+                    })
+                    .0
+            });
+            let poll = |place| {
+                circuit
+                    .update(LATER, |machine| {
+                        (machine.line.poll(place, Waker::noop().clone(), LATER), None)
+                    })
+                    .0
+            };
+            let turn = places[1].map_or(Turn::Refused, poll);
+            // After a probe that said nothing, it is the next probe, or has found none to wait for.
+            assert!(!matches!(turn, Turn::Wait(_)), "{outcome:?}");
+            assert!(
+                outcome == Ignore || matches!(turn, Turn::Served(_)) == (outcome == Success),
+                "{outcome:?}"
+            );
         });
-        assert_eq!(admitted.into_iter().flatten().count(), 1);
-    });
+    }
 }
 
 #[test]

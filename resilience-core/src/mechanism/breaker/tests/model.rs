@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
+use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
 use crate::classify::transient::Outcome;
 use crate::mechanism::breaker::circuit::Circuit;
@@ -262,7 +263,7 @@ proptest! {
     #[test]
     fn the_breaker_agrees_with_the_model(config in config(), steps in prop::collection::vec(step(), 0..300)) {
         let mut pair = Pair {
-            real: Circuit::new(Machine::new(config.clone(), Mode::Automatic, Time(0))),
+            real: Circuit::new(Name::new("test"), Machine::new(config.clone(), Mode::Automatic, Time(0))),
             model: Model::new(config),
             now: Time(0),
             running: Vec::new(),

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use crate::base::name::Name;
 use crate::base::time::Time;
 use crate::classify::transient::Outcome::{self, Failure, Ignore, Success};
 use crate::mechanism::breaker::BreakerConfig;
@@ -11,7 +12,7 @@ use crate::mechanism::breaker::circuit::Circuit;
 use crate::mechanism::breaker::machine::{Machine, Mode};
 
 fn circuit(config: BreakerConfig, mode: Mode) -> Circuit {
-    Circuit::new(Machine::new(config, mode, Time(0)))
+    Circuit::new(Name::new("test"), Machine::new(config, mode, Time(0)))
 }
 
 /// How often each of these attempts read the time.
@@ -74,7 +75,7 @@ fn an_open_breaker_says_until_when() {
 #[test]
 fn attempts_are_timed_only_for_slow_calls() {
     let slow = BreakerConfig::new().slow_calls(Duration::from_secs(1), 0.5);
-    let timed = [BreakerConfig::new(), slow]
+    let timed = [BreakerConfig::new().adaptive(false), slow]
         .map(|config| circuit(config, Mode::Automatic).counts_slow_calls());
     assert_eq!(timed, [false, true]);
 }

@@ -57,7 +57,7 @@ fn a_lowered_burst_holds_against_a_racing_success() {
         let bucket = emptied(&config().burst(3));
         race(&bucket, 2, move |bucket, thread| match thread {
             0 => bucket.configure(&config().burst(1), START),
-            _ => bucket.earn(),
+            _ => _ = bucket.earn(),
         });
         assert_eq!([bucket.take(START), bucket.take(START)], [true, false]);
     });

@@ -1,0 +1,85 @@
+//! An attempt that a limit has no room for yet is held, and not refused. Its timeout has not begun.
+
+use std::task::Context;
+
+use super::admission::Hold;
+use super::call::{Call, HoldsPlan};
+use crate::base::time::{Clock, Time};
+use crate::mechanism::breaker::Waiter;
+use crate::outcome::error::Refusal;
+
+impl<P: HoldsPlan> Call<P> {
+    #[inline]
+    pub(super) fn hold_or_refuse(
+        &mut self,
+        refusal: Refusal,
+        clock: &mut Clock,
+    ) -> Result<(), Hold> {
+        if refusal.gate() == Refusal::Breaker && self.join_breakers_line(refusal, clock.now()) {
+            return Ok(());
+        }
+        self.refused(refusal, clock)
+    }
+
+    fn join_breakers_line(&mut self, refusal: Refusal, now: Time) -> bool {
+        if self.route().is_some()
+            && !(refusal == Refusal::Limited && self.enter_by_a_limited_endpoint())
+        {
+            return false;
+        }
+        let (settings, deadline) = (self.plan.settings(), self.end_of_hold());
+        let left = settings.retries().saturating_sub(self.progress().retries);
+        let join = |breaker| Waiter::join(breaker, settings.timeout, left, deadline, now);
+        let Some(waiter) = self.plan.options.breaker.get().and_then(join) else { return false };
+        self.rare().held = Some(waiter);
+        true
+    }
+
+    fn end_of_hold(&self) -> Time {
+        self.deadline.min(self.end_of_patience())
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.held.is_some())
+            || self.attempt.passes.is_held_by_bulkhead()
+    }
+
+    /// Says whether the attempt goes on to be admitted, or else holds it up.
+    pub(super) fn sit_out_hold(
+        &mut self,
+        clock: &mut Clock,
+        cx: &mut Context<'_>,
+    ) -> Result<bool, Hold> {
+        if !self.is_held() {
+            return Ok(true);
+        }
+        self.attempt.timer.clear();
+        match self.poll_hold_once(clock.now(), cx) {
+            Ok(None) => Ok(true),
+            Ok(Some(alarm)) => Err(Hold::Token(alarm)),
+            Err(refusal) => self.refused(refusal, clock).map(|()| false),
+        }
+    }
+
+    /// While it is held, gives the time to ask again if it is not woken before.
+    fn poll_hold_once(&mut self, now: Time, cx: &mut Context<'_>) -> Result<Option<Time>, Refusal> {
+        let Some(mut waiter) = self.rare().held.take() else {
+            // It ends in time for the call to give an error of its own.
+            let latest = self.end_of_hold().before(super::tokens::TIME_TO_ANSWER);
+            let alarm = self.attempt.passes.poll_turn(&self.plan.options, cx.waker(), now)?;
+            return if alarm.is_some() && now >= latest {
+                Err(Refusal::Bulkhead)
+            } else {
+                Ok(alarm.map(|alarm| alarm.min(latest)))
+            };
+        };
+        match waiter.poll(cx.waker(), now)? {
+            Ok(ticket) => self.attempt.passes.take_ticket(ticket),
+            Err(alarm) => {
+                self.rare().held = Some(waiter);
+                return Ok(Some(alarm));
+            }
+        }
+        Ok(None)
+    }
+}

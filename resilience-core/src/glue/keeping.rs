@@ -1,0 +1,76 @@
+//! Keeps a failure while its call waits for a token.
+//!
+//! A future that held an error which is not `Send` would not be `Send` either. So the generated
+//! code asks the error's type, and such a call does not wait.
+
+use std::convert::Infallible;
+use std::future::Future;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::arguments::Probe;
+use super::stopping::HasCall;
+use crate::engine::call::{Call, HoldsPlan};
+use crate::engine::judgement::Next;
+
+/// An error that can be kept over a wait.
+pub trait Keeps<E> {
+    /// Always `Ok`.
+    fn __keep(self, error: E) -> Result<KeptError<E, E>, E>;
+}
+
+impl<E: Send> Keeps<E> for Probe<E> {
+    fn __keep(self, error: E) -> Result<KeptError<E, E>, E> {
+        Ok(KeptError(error, std::convert::identity))
+    }
+}
+
+/// Any other.
+pub trait CannotKeep<E> {
+    /// Always `Err`.
+    fn __keep(self, error: E) -> Result<KeptError<Infallible, E>, E>;
+}
+
+impl<E> CannotKeep<E> for &Probe<E> {
+    fn __keep(self, error: E) -> Result<KeptError<Infallible, E>, E> {
+        Err(error)
+    }
+}
+
+/// An `E`, held as a `K`.
+#[derive(Debug)]
+pub struct KeptError<K, E>(K, fn(K) -> E);
+
+/// The wait for a token. It gives back the error, with what follows.
+#[derive(Debug)]
+pub struct Waiting<'a, P: HoldsPlan, K, E>(&'a mut Call<P>, Option<Box<KeptError<K, E>>>);
+
+impl<P: HoldsPlan, K, E> HasCall for Waiting<'_, P, K, E> {
+    type Plan = P;
+
+    fn call(self: Pin<&mut Self>) -> &mut Call<P> {
+        self.get_mut().0
+    }
+}
+
+impl<P: HoldsPlan, K, E> Future for Waiting<'_, P, K, E> {
+    type Output = (E, Next);
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<(E, Next)> {
+        let next = ready!(self.0.poll_budget(cx));
+        let KeptError(kept, restore) = *self.1.take().expect("polled after completion");
+        Poll::Ready((restore(kept), next))
+    }
+}
+
+impl<P: HoldsPlan> Call<P> {
+    /// After [`Next::Wait`].
+    pub fn wait_for_token<K, E>(&mut self, kept: KeptError<K, E>) -> Waiting<'_, P, K, E> {
+        Waiting(self, Some(Box::new(kept)))
+    }
+
+    /// The same, for a blocking function.
+    pub fn block_for_token(&mut self, signal: Pin<&mut Option<impl Future>>) -> Next {
+        self.sit_out_budget(signal)
+    }
+}
