@@ -22,7 +22,10 @@ pub fn refusal() -> Contender {
     async fn call(work: &Work) -> Result<u64, Fault> {
         body(work).await
     }
-    Config::new().breaker("broken", BreakerConfig::new().adaptive(false).open_for(OPEN_FOR)).install().unwrap();
+    Config::new()
+        .breaker("broken", BreakerConfig::new().adaptive(false).open_for(OPEN_FOR))
+        .install()
+        .unwrap();
     refuser!("resilience", Role::Ours, {}, |work| call(&work).await, Err(Fault::Limit(error)) if error.kind() == ErrorKind::BreakerOpen)
 }
 

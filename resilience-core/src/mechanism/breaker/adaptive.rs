@@ -191,8 +191,8 @@ impl Adaptive {
         if failed && took <= self.limiter.slow_after(goal) && took < goal {
             return;
         }
-        // A process with few calls sees no success during any timeout, so it goes by their runs.
-        if failed && self.limiter.size().is_some() && !self.health.is_in_doubt() {
+        // A process with few calls sees no success during any timeout, so it goes by their usual runs.
+        if failed && self.limiter.size().is_some() && self.health.expects_a_timeout() {
             return;
         }
         if !failed {

@@ -62,6 +62,11 @@ impl Health {
                 || Registry::current().skips_delays())
     }
 
+    /// Whether one more would be nothing unusual, for a dependency as flaky as this.
+    pub(super) fn expects_a_timeout(&self) -> bool {
+        f64::from(self.timeouts) < self.threshold((0.0, DOUBT_AT.1 / 2.0)).round()
+    }
+
     /// A process with few calls needs long to see an outage. Meanwhile the retries of many such
     /// processes could keep a server's queue full for good.
     pub(super) fn is_in_doubt(&self) -> bool {

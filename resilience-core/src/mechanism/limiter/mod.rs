@@ -98,6 +98,9 @@ pub(crate) enum Reach {
 pub(crate) struct Limiter {
     reach: Reach,
     baseline: Baseline,
+    /// The baseline before a small limit was found futile. Other processes may have been keeping a
+    /// queue full, so it comes back with the next limit.
+    doubted: Option<Nanos>,
     /// A moving mean of the latest successes.
     typical: Nanos,
     /// Slow successes.
@@ -168,6 +171,9 @@ impl Limiter {
 
     /// Starts a limit, or takes it up again after a time in which nothing was let through.
     pub(crate) fn start(&mut self, in_flight: u32, now: Time) {
+        if let Some(baseline) = self.doubted.take() {
+            self.baseline.reset(baseline, now);
+        }
         // Few have ended yet if the work has slowed in one step.
         let least = (f64::from(in_flight) * LEAST_GROWTH).max(if self.reach == Reach::All {
             2.0
@@ -224,6 +230,9 @@ impl Limiter {
         {
             Some(Finding::Helped) => (limit.trial, limit.has_helped) = (None, true),
             Some(Finding::Futile(usual)) => {
+                if self.reach == Reach::Some && limit.size < 2.0 * SMALL {
+                    self.doubted = self.doubted.or(self.baseline.get());
+                }
                 self.baseline.reset(usual, now);
                 // If the queue was real, it would come straight back.
                 if limit.has_helped && self.reach == Reach::All {
