@@ -81,7 +81,7 @@ impl<P: HoldsPlan> Call<P> {
     fn step(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
         // A first attempt keeps its place in a queue, and the line for quota decides for itself.
         let keeps_place = self.phase == Phase::Queued && self.attempt.number == 1
-            || !self.admitted && self.is_held();
+            || !self.admitted && self.attempt.passes.is_held_by_bulkhead();
         if self.is_stopped() && !keeps_place && !self.is_in_line() {
             return Err(self.stop_waiting());
         }
@@ -105,10 +105,10 @@ impl<P: HoldsPlan> Call<P> {
                     return Err(Hold::Halt(Halt::Expired(Expiry::Call)));
                 }
                 self.pay_token(clock.now(), cx)?;
-                if self.sit_out_hold(&mut clock, cx)? {
-                    self.pay_and_admit(&mut clock, cx)
+                if self.is_held() {
+                    self.sit_out_hold(&mut clock, cx)
                 } else {
-                    Ok(())
+                    self.pay_and_admit(&mut clock, cx)
                 }
             }
             Phase::New | Phase::Running | Phase::Succeeded | Phase::GaveUp => {
@@ -128,7 +128,11 @@ impl<P: HoldsPlan> Call<P> {
     }
 
     #[inline(always)]
-    fn pay_and_admit(&mut self, clock: &mut Clock, cx: &mut Context<'_>) -> Result<(), Hold> {
+    pub(super) fn pay_and_admit(
+        &mut self,
+        clock: &mut Clock,
+        cx: &mut Context<'_>,
+    ) -> Result<(), Hold> {
         if limits(&self.plan).rate_limit.get().is_some() {
             return self.admit_with_quota(clock, cx);
         }
@@ -181,6 +185,9 @@ impl<P: HoldsPlan> Call<P> {
         let (waited, nearest) = (now - self.attempt.began, left.min(inherited - now));
         if let Some(refusal) = gates::turn_away(&self.plan.options, now, waited, nearest) {
             return Err(refusal.into());
+        }
+        if self.attempt.passes.is_outdated(&self.plan.options, now) {
+            return Err(Refusal::Breaker.into());
         }
         if self.returns_to_line(now) {
             return Ok(());

@@ -155,6 +155,18 @@ impl Passes {
         self.breaker.is_some() || self.bulkhead.is_some()
     }
 
+    /// Whether the breaker has opened since it gave its ticket.
+    pub(super) fn is_outdated(&self, gates: &Gates, now: Time) -> bool {
+        let is_open = |breaker: &Breaker, ticket: Ticket| {
+            breaker.shut_until(now).is_some() || ticket.probe == 0 && breaker.bars_retry(false)
+        };
+        gates
+            .breaker
+            .get()
+            .zip(self.breaker)
+            .is_some_and(|(breaker, ticket)| is_open(breaker, ticket))
+    }
+
     pub(super) fn is_held_by_bulkhead(&self) -> bool {
         matches!(self.bulkhead, Some(Slot::Held(_)))
     }

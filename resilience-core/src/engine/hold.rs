@@ -3,10 +3,15 @@
 use std::task::Context;
 
 use super::admission::Hold;
-use super::call::{Call, HoldsPlan};
-use crate::base::time::{Clock, Time};
+use super::call::{Call, HoldsPlan, Phase};
+use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::transient::Outcome;
 use crate::mechanism::breaker::Waiter;
+use crate::mechanism::gate::Ending;
 use crate::outcome::error::Refusal;
+
+/// A hold ends this long before a deadline, so that the call can still give its own error.
+const TIME_TO_ANSWER: Nanos = Nanos::from_millis(5);
 
 impl<P: HoldsPlan> Call<P> {
     #[inline]
@@ -36,7 +41,7 @@ impl<P: HoldsPlan> Call<P> {
     }
 
     fn end_of_hold(&self) -> Time {
-        self.deadline.min(self.end_of_patience())
+        self.deadline.min(self.end_of_patience()).before(TIME_TO_ANSWER)
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -44,28 +49,37 @@ impl<P: HoldsPlan> Call<P> {
             || self.attempt.passes.is_held_by_bulkhead()
     }
 
-    /// Says whether the attempt goes on to be admitted, or else holds it up.
     pub(super) fn sit_out_hold(
         &mut self,
         clock: &mut Clock,
         cx: &mut Context<'_>,
-    ) -> Result<bool, Hold> {
-        if !self.is_held() {
-            return Ok(true);
-        }
+    ) -> Result<(), Hold> {
         self.attempt.timer.clear();
         match self.poll_hold_once(clock.now(), cx) {
-            Ok(None) => Ok(true),
-            Ok(Some(alarm)) => Err(Hold::Token(alarm)),
-            Err(refusal) => self.refused(refusal, clock).map(|()| false),
+            Ok(None) => self.give_back_outdated_passes(clock.now()),
+            Ok(Some(alarm)) => return Err(Hold::Token(alarm)),
+            Err(refusal) => return self.refused(refusal, clock),
+        }
+        self.pay_and_admit(clock, cx)?;
+        if self.phase == Phase::Running {
+            self.note_if_starved(clock.now());
+        }
+        Ok(())
+    }
+
+    /// After a wait with passes in hand. Without them, the attempt asks the gates again.
+    pub(super) fn give_back_outdated_passes(&mut self, now: Time) {
+        if self.attempt.passes.is_outdated(&self.plan.options, now) {
+            self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
         }
     }
 
     /// While it is held, gives the time to ask again if it is not woken before.
     fn poll_hold_once(&mut self, now: Time, cx: &mut Context<'_>) -> Result<Option<Time>, Refusal> {
         let Some(mut waiter) = self.rare().held.take() else {
-            // It ends in time for the call to give an error of its own.
-            let latest = self.end_of_hold().before(super::tokens::TIME_TO_ANSWER);
+            let needs =
+                self.plan.options.bulkhead.get().and_then(|bulkhead| bulkhead.max_latency());
+            let latest = self.end_of_hold().before(needs.unwrap_or_default());
             let alarm = self.attempt.passes.poll_turn(&self.plan.options, cx.waker(), now)?;
             return if alarm.is_some() && now >= latest {
                 Err(Refusal::Bulkhead)

@@ -202,7 +202,7 @@ impl<P: HoldsPlan> Call<P> {
     #[inline(always)]
     fn end_by<E>(&mut self, halt: Halt, convert: impl FnOnce(Error) -> E) -> (E, Next) {
         self.report_halt(halt);
-        if self.rare.is_some() {
+        if self.rare.is_some() || self.attempt.passes.has_any() {
             self.leave_line();
             self.attempt.settle(&self.plan, Ending::of(Outcome::Ignore));
         }
@@ -306,7 +306,9 @@ impl<P: HoldsPlan> Call<P> {
         }
         let plan = &*self.plan;
         let take_token = |price| match plan.budget() {
-            Some(budget) if price == Price::Overload && !budget.take_for_overload(now) => Err(None),
+            Some(budget) if price == Price::Overload => {
+                budget.take_under_overload(now).then_some(()).ok_or(None)
+            }
             Some(budget) if !budget.take(now) => Err(Some(budget.time_to_serve(now))),
             _ => Ok(()),
         };

@@ -42,13 +42,20 @@ impl<P: HoldsPlan> Call<P> {
             Some(receipt) => receipt,
             None => {
                 // There is no use in waiting to be refused. Another endpoint may be open, though.
-                let may_be_shut = !is_waiting && self.route().is_none();
-                match may_be_shut.then(|| gates::shut(&self.plan.options, now)).flatten() {
+                let may_be_shut =
+                    !is_waiting && self.route().is_none() && !self.attempt.passes.has_any();
+                match may_be_shut
+                    .then(|| gates::bar_retries(&self.plan.options, false, now))
+                    .flatten()
+                {
                     Some((refusal, _)) => return self.refused(refusal, clock),
                     None => self.wait_for_quota(now, cx)?,
                 }
             }
         };
+        if paid.is_none() {
+            self.give_back_outdated_passes(now);
+        }
         let admitted = self.admit(clock);
         let Some(limit) = self.plan.options.rate_limit.get() else { return admitted };
         if self.phase != Phase::Running {

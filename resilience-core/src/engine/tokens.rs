@@ -9,13 +9,10 @@ use super::admission::Hold;
 use super::call::{Call, HoldsPlan, Phase};
 use super::decision::{Debt, Wait};
 use super::judgement::Next;
-use crate::base::time::{Nanos, Time};
+use crate::base::time::Time;
 use crate::mechanism::budget::TokenWait;
 use crate::mechanism::line::Turn;
 use crate::outcome::event::GiveUpReason;
-
-/// The wait ends this long before a deadline, so that the call can still return its own error.
-pub(super) const TIME_TO_ANSWER: Nanos = Nanos::from_millis(5);
 
 /// A retry that has yet to be paid for.
 pub(super) struct Owed {
@@ -39,7 +36,8 @@ impl<P: HoldsPlan> Call<P> {
             return self.retry(wait, now, label);
         };
         let until = match deadline {
-            _ if !unlimited => (now + debt.patience).min(deadline.before(TIME_TO_ANSWER)),
+            // The retry must be left time to end in.
+            _ if !unlimited => now + debt.patience.min((deadline - now).divided_by(2)),
             Time::NEVER => Time::NEVER,
             _ => now + debt.expected,
         };

@@ -6,6 +6,7 @@
 use std::convert::Infallible;
 use std::future::Future;
 use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 
 use super::arguments::Probe;
@@ -21,7 +22,7 @@ pub trait Keeps<E> {
 
 impl<E: Send> Keeps<E> for Probe<E> {
     fn __keep(self, error: E) -> Result<KeptError<E, E>, E> {
-        Ok(KeptError(error, std::convert::identity))
+        Ok(KeptError(Mutex::new(error), std::convert::identity))
     }
 }
 
@@ -37,9 +38,9 @@ impl<E> CannotKeep<E> for &Probe<E> {
     }
 }
 
-/// An `E`, held as a `K`.
+/// An `E`, held as a `K`. The lock is never taken: it lets the future be `Sync` if `E` is not.
 #[derive(Debug)]
-pub struct KeptError<K, E>(K, fn(K) -> E);
+pub struct KeptError<K, E>(Mutex<K>, fn(K) -> E);
 
 /// The wait for a token. It gives back the error, with what follows.
 #[derive(Debug)]
@@ -59,7 +60,7 @@ impl<P: HoldsPlan, K, E> Future for Waiting<'_, P, K, E> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<(E, Next)> {
         let next = ready!(self.0.poll_budget(cx));
         let KeptError(kept, restore) = *self.1.take().expect("polled after completion");
-        Poll::Ready((restore(kept), next))
+        Poll::Ready((restore(kept.into_inner().unwrap_or_else(PoisonError::into_inner)), next))
     }
 }
 

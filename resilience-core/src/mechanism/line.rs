@@ -117,12 +117,18 @@ impl<G> Line<G> {
         }
     }
 
-    /// Refuses all but the oldest `kept`.
-    pub(crate) fn dismiss(&mut self, kept: usize) {
-        for _ in kept..self.len() {
-            let sleeper = self.waiting.pop_last().and_then(|(_, entry)| entry.sleeper);
-            self.wakeups.due.extend(sleeper.map(|(waker, _)| waker));
-        }
+    /// Whether the first in line will wait for as long as it takes.
+    pub(crate) fn is_patient(&self) -> bool {
+        self.waiting.values().next().is_some_and(|first| first.until == Time::NEVER)
+    }
+
+    /// Refuses all but those that will wait for as long as it takes.
+    pub(crate) fn dismiss(&mut self) {
+        self.waiting.retain(|_, entry| {
+            let stays = entry.until == Time::NEVER;
+            self.wakeups.due.extend(entry.sleeper.take_if(|_| !stays).map(|(waker, _)| waker));
+            stays
+        });
     }
 
     /// Has the first in line ask again by this time.

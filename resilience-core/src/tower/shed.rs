@@ -55,7 +55,8 @@ impl ShedLayer {
     }
 
     async fn admit(&self) -> Option<Serving> {
-        let keeps_up = self.lag.admits(self.bulkhead.max_latency(), Time::now());
+        let keeps_up =
+            self.lag.admits(self.bulkhead.max_latency().unwrap_or(Nanos::MAX), Time::now());
         keeps_up.then(|| Bulkhead::serve(&self.bulkhead))?.await
     }
 

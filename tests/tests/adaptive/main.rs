@@ -1,6 +1,7 @@
 //! The adaptive breaker. The storm lab measures it under load.
 
 mod config;
+mod mixed;
 mod states;
 
 use resilience_core::{Breaker, BreakerState, resilient};

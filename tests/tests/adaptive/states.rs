@@ -59,15 +59,18 @@ async fn a_loop_opens_it_only_under_no_delays() {
 
 #[tokio::test(start_paused = true)]
 async fn a_burst_waits_for_the_probe_and_shares_its_fate() {
-    // A probe that follows a quiet time is waited for however slow it is.
-    for (quiet, probe, others) in [
-        (100, (15, Ok(())), (None, 15 + 10)),
-        (100, (5, Err(Fault::Down)), (REFUSED, 5)),
-        (100, (600, Ok(())), (REFUSED, 20)),
-        (2_000, (200, Ok(())), (None, 200 + 10)),
+    for (hangs, quiet, probe, others) in [
+        (false, 100, (90, Ok(())), (None, 90 + 10)),
+        (true, 100, (15, Ok(())), (None, 15 + 10)),
+        (true, 100, (5, Err(Fault::Down)), (REFUSED, 5)),
+        (true, 100, (600, Ok(())), (REFUSED, 20)),
+        (true, 2_000, (200, Ok(())), (None, 200 + 10)),
     ] {
         let _env = test_util::isolate();
         call(10, Ok(())).await.unwrap();
+        while hangs && state() != Open {
+            call(600, Ok(())).await.unwrap_err();
+        }
         open().await;
         sleep(ms(quiet)).await;
         let burst = join_all((0..20).map(|_| timed(call(10, Ok(())))));
@@ -187,6 +190,19 @@ async fn after_a_run_of_timeouts_no_new_call_retries_until_a_success() {
     assert_eq!(give_ups(&env).last(), Some(&GiveUpReason::BreakerOpen));
     call(1, Ok(())).await.unwrap();
     assert_eq!(attempts_of_one().await, Err(6));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_that_meets_a_short_hang_is_retried() {
+    #[resilient(retries = 3, timeout = "500ms", breaker = "below")]
+    async fn hangs_until(end: Instant) -> Result<(), Fault> {
+        if Instant::now() < end { std::future::pending().await } else { Ok(()) }
+    }
+    let (_env, end) = (test_util::isolate(), Instant::now() + ms(400));
+    assert_eq!(
+        join_all((0..300).map(|_| hangs_until(end))).await.into_iter().flatten().count(),
+        300
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -53,7 +53,8 @@ async fn overload_is_served_at_capacity_and_in_time_until_the_limit_lifts() {
     // Half a minute at 2.5 times a capacity of 200 a second.
     let served = offer(15_000, 2, 8, |_| 40).await;
     assert!(served.len() >= 5_700, "{}", served.len());
-    assert!(served[200..].iter().all(|took| *took < ms(200)));
+    // From a second and a half in.
+    assert!(served[300..].iter().all(|took| *took < ms(200)));
 
     let limit = status().limit.unwrap();
     assert!((8..40).contains(&limit), "{limit}");
@@ -205,4 +206,28 @@ fn a_file_sets_it() {
     assert_eq!(serde_json::to_value(status()).unwrap()["max_latency"], 0.25);
     let error = file("0s").unwrap_err().to_string();
     assert!(error.contains("`max_latency`: expected a duration above zero"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_suddenly_becomes_slower_is_not_even_held() {
+    let _env = test_util::isolate();
+    install(adaptive());
+    let served = offer(700, 16, 10_000, |number| if number < 200 { 20 } else { 300 }).await;
+    assert_eq!(served.iter().max(), Some(&ms(300)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn callers_who_leave_while_they_are_held_end_the_holding() {
+    let (_env, pool) = (test_util::isolate(), &Semaphore::new(4));
+    install(adaptive());
+    let call = async |number: u64| {
+        sleep(ms(number * 8)).await;
+        tokio::time::timeout(ms(500), query(pool, ms(100))).await
+    };
+    let ends = join_all((0..1_000).map(call)).await;
+    assert!(ends[300..].iter().all(Result::is_ok));
+    assert!(
+        ends[300..].iter().flatten().flatten().count() >= 210,
+        "the pool does 224 in that time"
+    );
 }

@@ -71,12 +71,12 @@ async fn a_deadline_or_a_stop_ends_the_wait_with_the_calls_own_error() {
         Err(Fault::Down)
     }
     for (limit, stop, reason) in
-        [(2, 9, GiveUpReason::BudgetExhausted), (9, 2, GiveUpReason::Stopped)]
+        [(4, 9, GiveUpReason::BudgetExhausted), (9, 2, GiveUpReason::Stopped)]
     {
         let (env, start) = (test_util::isolate(), Instant::now());
         install_dry();
         assert_eq!((call(limit, stop).await, give_ups(&env)), (Err(Fault::Down), vec![reason]));
-        assert!((ms(1_990)..=secs(2)).contains(&start.elapsed()));
+        assert!((secs(2)..=ms(2_050)).contains(&start.elapsed()));
     }
 }
 
@@ -166,4 +166,26 @@ async fn a_server_that_says_that_it_is_overloaded_gets_one_retry_for_ten_success
         }
         assert!(expected.contains(&retries.get()), "{header:?}: {retries:?}");
     }
+}
+
+#[test]
+fn an_error_that_is_not_sync_keeps_the_future_sync() {
+    #[derive(Debug, Transient)]
+    #[transient]
+    struct Unshared(Cell<u32>);
+
+    #[resilient]
+    async fn call() -> Result<(), Unshared> {
+        Err(Unshared(Cell::new(7)))
+    }
+    fn run<T>(future: impl Future<Output = T> + Sync) -> T {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap()
+            .block_on(future)
+    }
+    let _env = test_util::isolate();
+    assert_eq!(run(call()).unwrap_err().0.get(), 7);
 }

@@ -28,7 +28,7 @@ struct Probe {
 
 #[derive(Debug, Default)]
 pub(super) struct Adaptive {
-    pub(super) health: Health,
+    health: Health,
     pub(super) limiter: Limiter,
     latency: Latency,
     permits: u32,
@@ -53,6 +53,10 @@ impl Adaptive {
             Closed => self.limiter.lift(),
             Open | HalfOpen => {}
         }
+    }
+
+    pub(super) fn doubts_retries(&self) -> bool {
+        self.health.is_in_doubt() && self.health.has_lasted(self.limiter.round_trip())
     }
 
     pub(super) fn usual_latency(&self) -> Nanos {
@@ -101,9 +105,10 @@ impl Adaptive {
         if now < self.next_probe(lease) {
             return None;
         }
-        // After a quiet time nothing is known, so a burst waits for the answer however slow it is.
-        let is_stale = self.probe.is_none() && now - self.failed_at >= RECENT;
-        let patience = if is_stale { Nanos::MAX } else { self.latency.slowest().times(2) };
+        // Only soon after a timeout is a slow probe more likely hung than the first of slower answers.
+        let may_hang =
+            self.health.last_timed_out && (self.probe.is_some() || now - self.failed_at < RECENT);
+        let patience = if may_hang { self.latency.slowest().times(2) } else { Nanos::MAX };
         self.probes = self.probes.checked_add(1).unwrap_or(1);
         self.probe = Some(Probe { number: self.probes, began: now, awaited_until: now + patience });
         Some(self.probes)
@@ -157,7 +162,7 @@ impl Adaptive {
             self.weigh(failed, timing, now);
         }
         if failed {
-            self.health.fail(began, took >= limit);
+            self.health.fail(began, took >= limit, now);
         } else {
             self.health.succeed(!is_limited, now);
         }
@@ -165,7 +170,7 @@ impl Adaptive {
         match state {
             Open if failed => None,
             Open => Some((if is_limited { Limited } else { Closed }, TransitionCause::Answered)),
-            _ if failed && self.health.is_down(limit, now) => Some((Open, TransitionCause::Down)),
+            _ if failed && self.health.is_down(limit) => Some((Open, TransitionCause::Down)),
             Limited if !is_limited => Some((Closed, TransitionCause::Recovered)),
             Closed if self.limiter.is_late(now) && self.suspects_a_queue(now) => {
                 Some((Limited, TransitionCause::Overloaded))

@@ -20,6 +20,10 @@ pub(super) struct Health {
     timeouts: u32,
     /// When the attempt of the run's first failure began.
     pub(super) began: Time,
+    /// From then to the start of its latest timeout, or to the end of any other failure. A burst
+    /// that times out together shows only one instant.
+    span: Nanos,
+    pub(super) last_timed_out: bool,
     last_success: Option<Time>,
     usual_run: f64,
 }
@@ -36,13 +40,15 @@ impl Health {
 
     /// Timeouts end long after the successes that began beside them, so after a burst they come
     /// in a clump. They make a run only if nothing succeeded meanwhile.
-    pub(super) fn fail(&mut self, began: Time, timed_out: bool) {
+    pub(super) fn fail(&mut self, began: Time, timed_out: bool, now: Time) {
         if self.last_success > Some(began) {
             return;
         }
         if self.run == 0 {
             self.began = began;
         }
+        (self.span, self.last_timed_out) =
+            (if timed_out { began } else { now } - self.began, timed_out);
         self.run = self.run.saturating_add(1);
         self.timeouts = self.timeouts.saturating_add(timed_out.into());
     }
@@ -56,10 +62,13 @@ impl Health {
     }
 
     /// With a test's `no_delays()` the run is enough, so that a loop can open a breaker.
-    pub(super) fn is_down(&self, time_limit: Nanos, now: Time) -> bool {
+    pub(super) fn is_down(&self, time_limit: Nanos) -> bool {
         f64::from(self.run) >= self.threshold(DOWN_AT)
-            && (now - self.began >= DOWN_AFTER.min(time_limit)
-                || Registry::current().skips_delays())
+            && (self.has_lasted(time_limit) || Registry::current().skips_delays())
+    }
+
+    pub(super) fn has_lasted(&self, time_limit: Nanos) -> bool {
+        self.span >= DOWN_AFTER.min(time_limit)
     }
 
     /// Whether one more would be nothing unusual, for a dependency as flaky as this.

@@ -147,7 +147,7 @@ impl Machine {
     pub(crate) fn retries(&self) -> Retries {
         match self.adaptive() {
             Some(_) if self.state == BreakerState::Open => Retries::None,
-            Some(rule) if rule.health.is_in_doubt() => Retries::NoNewOnes,
+            Some(rule) if rule.doubts_retries() => Retries::NoNewOnes,
             _ => Retries::Any,
         }
     }
@@ -233,7 +233,7 @@ impl Machine {
         let mut line = std::mem::take(&mut self.line);
         line.serve(self.order, now, || self.admit(now));
         if self.holds_until() < now {
-            line.dismiss(0);
+            line.dismiss();
         }
         line.expect(
             self.adaptive().map_or(Time::NEVER, |rule| {

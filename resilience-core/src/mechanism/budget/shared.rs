@@ -105,9 +105,16 @@ impl Budget {
         self.bucket.take(now)
     }
 
-    /// Takes what a retry needs besides, if the server has said that it is overloaded.
-    pub(crate) fn take_for_overload(&self, now: Time) -> bool {
-        self.overload.take(now)
+    /// The same, at a server that has said that it is overloaded.
+    pub(crate) fn take_under_overload(&self, now: Time) -> bool {
+        if !self.overload.take(now) {
+            return false;
+        }
+        let is_paid = self.take(now);
+        if !is_paid {
+            self.overload.refund();
+        }
+        is_paid
     }
 
     /// Counts a refused retry, and says whether a warning is due.

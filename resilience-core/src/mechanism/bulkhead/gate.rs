@@ -50,6 +50,10 @@ impl Gate for Bulkhead {
         !self.stall.dooms(self.slots.limit(), waited, left)
     }
 
+    fn is_calm(&self) -> bool {
+        self.slots.has_room()
+    }
+
     fn needs_time(&self, is_limited: impl FnOnce() -> bool) -> bool {
         self.adapts() || is_limited()
     }

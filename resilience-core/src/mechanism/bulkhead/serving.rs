@@ -33,10 +33,6 @@ impl Bulkhead {
         this
     }
 
-    pub(crate) fn max_latency(&self) -> Nanos {
-        self.slots.max_latency().unwrap_or(Nanos::MAX)
-    }
-
     /// `None` if the request is refused, which may be after it has been held.
     pub(crate) async fn serve(this: &Ref<Self>) -> Option<Serving> {
         let slot = this.enter(false)?;

@@ -50,7 +50,7 @@ impl Bulkhead {
         let turn = self.slots.update(now, |state| {
             let turn = state.line.poll(place, waker, now);
             if turn == Turn::Refused {
-                state.give_up_holding(state.sizing.config.max_waiting, now);
+                state.give_up_holding(now);
             }
             turn
         });
@@ -60,6 +60,10 @@ impl Bulkhead {
             Turn::Wait(_) => {}
         }
         turn
+    }
+
+    pub(crate) fn max_latency(&self) -> Option<Nanos> {
+        self.slots.max_latency()
     }
 
     /// Whether it has a `max_latency`.

@@ -84,8 +84,9 @@ impl Sizing {
             return;
         }
         self.limiter.observe(Sample { latency, goal, in_flight, dropped: !succeeded }, now);
-        if self.limit().is_none() && self.limiter.is_late(now) && self.limiter.would_bind(in_flight)
-        {
+        let is_queueing =
+            self.limiter.is_late(now) && (!succeeded || self.limiter.is_worsening(latency));
+        if self.limit().is_none() && is_queueing && self.limiter.would_bind(in_flight) {
             self.limiter.start(in_flight, now);
         }
     }

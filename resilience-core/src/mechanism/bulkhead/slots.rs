@@ -41,9 +41,12 @@ impl State {
     }
 
     /// One that was held has waited in vain, and so would the others.
-    pub(super) fn give_up_holding(&mut self, max_waiting: u32, now: Time) {
+    pub(super) fn give_up_holding(&mut self, now: Time) {
+        // Each of those that this dismisses comes here in turn.
+        if self.sizing.patience(now) > Nanos::ZERO {
+            self.line.dismiss();
+        }
         self.sizing.note_refusal(now);
-        self.line.dismiss(max_waiting as usize);
     }
 }
 
@@ -77,6 +80,10 @@ impl Slots {
         Some(Nanos::new(self.max_latency.load(Acquire))).filter(|latency| *latency > Nanos::ZERO)
     }
 
+    pub(super) fn has_room(&self) -> bool {
+        self.taken.load(Acquire) < self.limit()
+    }
+
     /// Takes a slot, if one is free and nobody waits.
     #[inline]
     pub(super) fn take(&self) -> bool {
@@ -108,7 +115,17 @@ impl Slots {
     }
 
     pub(super) fn leave(&self, place: Place, now: Time) {
-        if self.update(now, |state| state.line.leave(place)).is_some() {
+        let unused = self.update(now, |state| {
+            // Callers who leave have been held in vain too.
+            if !state.line.is_patient()
+                && Some(state.line.has_stood_for(now))
+                    >= state.sizing.max_latency().or(Some(Nanos::MAX))
+            {
+                state.give_up_holding(now);
+            }
+            state.line.leave(place)
+        });
+        if unused.is_some() {
             self.free(|| now);
         }
     }
@@ -134,7 +151,7 @@ impl Slots {
         if !line.is_empty() {
             // From here on, a slot that is freed is either seen below or brings its holder here.
             self.taken.fetch_or(WAITERS, AcqRel);
-            let has_queue = sizing.config.max_waiting > 0 || sizing.limit().is_none();
+            let has_queue = line.is_patient() || sizing.limit().is_none();
             let order = if has_queue { Order::Oldest } else { Order::Newest };
             line.serve(order, now, || self.take_unless(0).then_some(()));
             line.expect(sizing.limiter.lifts_at());

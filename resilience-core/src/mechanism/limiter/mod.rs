@@ -107,6 +107,7 @@ pub(crate) struct Limiter {
     slow: Trend,
     /// Attempts that were dropped, or slow and past the goal.
     late: Trend,
+    first_late: Nanos,
     /// Until when slow successes explain a timeout.
     queued_until: Option<Time>,
     /// Of the success that began last: when that was, and whether it was slow.
@@ -164,6 +165,11 @@ impl Limiter {
         self.newest.is_some_and(|(_, was_slow)| was_slow)
     }
 
+    /// Whether this is slower still than the first that was late. A step is no queue.
+    pub(crate) fn is_worsening(&self, latency: Nanos) -> bool {
+        latency.scaled(HELPED) >= self.first_late
+    }
+
     /// Whether a new limit would hold anything back. The last of a burst are late, but few.
     pub(crate) fn would_bind(&self, in_flight: u32) -> bool {
         f64::from(in_flight) >= self.half_in_service.max(SMALL)
@@ -194,6 +200,9 @@ impl Limiter {
         let Sample { latency, goal, dropped, .. } = sample;
         let slow_after = self.slow_after(goal);
         self.goal = goal;
+        if self.late.lead == 0 {
+            self.first_late = latency;
+        }
         self.late.note(dropped || latency > slow_after && latency >= goal, now);
         if !dropped {
             self.count_success(latency, latency > slow_after, now);

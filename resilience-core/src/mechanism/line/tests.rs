@@ -32,7 +32,7 @@ enum Step {
     Join { patience: i64 },
     Supply(usize, Order),
     Leave(usize),
-    Dismiss(usize),
+    Dismiss,
     Expect(i64),
     Wait(i64),
 }
@@ -43,7 +43,7 @@ fn step() -> impl Strategy<Value = Step> {
         6 => (0..20i64).prop_map(|patience| Step::Join { patience }),
         2 => (0..3usize, order).prop_map(|(count, order)| Step::Supply(count, order)),
         1 => (0..ROOM).prop_map(Step::Leave),
-        1 => (0..ROOM).prop_map(Step::Dismiss),
+        1 => Just(Step::Dismiss),
         1 => (1..10i64).prop_map(Step::Expect),
         3 => (1..5i64).prop_map(Step::Wait),
     ]
@@ -77,9 +77,9 @@ proptest! {
                 }
                 Step::Leave(at) if at < waiters.len() => prop_assert_eq!(line.leave(waiters.remove(at).place), None),
                 Step::Leave(_) => {}
-                Step::Dismiss(kept) => {
-                    line.dismiss(kept);
-                    refused.extend(places.into_iter().skip(kept));
+                Step::Dismiss => {
+                    line.dismiss();
+                    refused.extend(places);
                 }
                 Step::Expect(after) => chance = Time(now.0 + after),
                 Step::Wait(time) => now = Time(now.0 + time),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::future::{Future, IntoFuture};
 use std::pin::{Pin, pin};
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 
 use super::Run;
@@ -114,8 +115,8 @@ pin_project_lite::pin_project! {
         #[pin]
         stop: Option<S>,
         run: Option<R>,
-        // While the call waits for a token.
-        failure: Option<Box<E>>,
+        // While the call waits for a token. The lock lets this be `Sync` if `E` is not.
+        failure: Option<Box<Mutex<E>>>,
     }
 }
 
@@ -170,7 +171,7 @@ where
                     *this.failure = Some(error);
                     return Poll::Pending;
                 };
-                run.follow(*error, next)
+                run.follow(error.into_inner().unwrap_or_else(PoisonError::into_inner), next)
             } else {
                 let make = |mut body: Pin<&mut Option<Fut>>| body.set(Some(attempt()));
                 let polled = call.poll_attempt(cx, this.body.as_mut(), make, |result| result);
@@ -181,7 +182,7 @@ where
             };
             match step {
                 Step::Again => {}
-                Step::Wait(error) => *this.failure = Some(Box::new(error)),
+                Step::Wait(error) => *this.failure = Some(Box::new(Mutex::new(error))),
                 Step::Done(result) => break result,
             }
         };
