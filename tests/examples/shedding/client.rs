@@ -50,7 +50,7 @@ impl Client {
             }
             (Self::Grpc(channel), None) => unary(channel, tonic::Request::new(())).await.is_ok(),
             (Self::Grpc(channel), Some(policy)) => {
-                policy.run(|| unary(channel, grpc::request(()))).await.is_ok()
+                policy.run(|| unary(channel, grpc::request(()))).idempotent(true).await.is_ok()
             }
         }
     }

@@ -75,8 +75,8 @@ async fn overload(protocol: &str, work: Work, guard: Guard, load: f64, capacity:
 /// Three clients each offer the whole capacity to one server.
 async fn share(protocol: &str) {
     let (runtime, url) = server::start(protocol == "tonic", Work::Pool, Guard::Shed).await;
-    let adaptive = BreakerConfig::new().adaptive(true);
-    Config::new().breaker(format!("{protocol} adaptive"), adaptive).install().unwrap();
+    let classic = BreakerConfig::new().adaptive(false);
+    Config::new().breaker(format!("{protocol} classic"), classic).install().unwrap();
     let policy = |kind| Some(Policy::new().retries(3).breaker(format!("{protocol} {kind}")));
     let offer = |policy, seed| Client::new(protocol == "tonic", &url).offer(200.0, policy, seed);
     let (plain, classic, adaptive) =

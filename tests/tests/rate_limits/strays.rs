@@ -42,7 +42,7 @@ async fn stray_refusals_delay_only_their_own_calls() {
     #[resilient(retries = 3, rate_limit = "api", breaker = "api", total_timeout = "2s")]
     async fn call(sent: &Cell<u32>, every: u32, hint: &str) -> Result<(), Reply> {
         sent.update(|count| count + 1);
-        if sent.get() % every == 0 { too_many(&[("retry-after", hint)]) } else { Ok(()) }
+        if sent.get().is_multiple_of(every) { too_many(&[("retry-after", hint)]) } else { Ok(()) }
     }
     for (every, hint, least) in [(50, "1", 1_000), (100, "60", 990)] {
         let (_env, sent) = (test_util::isolate(), Cell::new(0));
