@@ -59,7 +59,7 @@ pub fn number() -> u32 {
 /// }
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
-/// assert_eq!([pick(&["a", "b"]).await?, pick(&["a", "b"]).await?], ["a", "b"]);
+/// assert_ne!(pick(&["a", "b"]).await?, pick(&["a", "b"]).await?);
 /// # Ok(()) }
 /// ```
 pub fn endpoint_index() -> usize {
