@@ -63,6 +63,8 @@ pub(super) struct Line {
     reissued: u64,
     /// What `spent_until` would be, had the attempts in a gate's queue started when they paid.
     promised_until: Time,
+    /// How many of those there are.
+    deferred: u64,
     interval: Nanos,
     lead: Nanos,
     /// The last to pay, which may have yet to leave.
@@ -92,6 +94,7 @@ impl Line {
             issued: FIRST_NUMBER,
             reissued: 0,
             promised_until: Time::LONG_AGO,
+            deferred: 0,
             interval: terms.config.interval(),
             lead: terms.config.lead(),
             paid: None,
@@ -197,9 +200,8 @@ impl Line {
         let now = self.catch_up(now);
         let has_paid = self.paid.is_some_and(|number| self.waiting.contains_key(&number));
         let attempts = if now < self.rests_until { 0 } else { self.len() - u64::from(has_paid) };
-        if let Some(asking) =
-            self.supply.question(Demand { attempts, until: self.patient_until }, now)
-        {
+        let demand = Demand { attempts, deferred: self.deferred, until: self.patient_until };
+        if let Some(asking) = self.supply.question(demand, now) {
             self.to_ask = Some(Box::new(asking));
         }
     }
@@ -243,12 +245,16 @@ impl Line {
         let spent_until =
             if self.supply.is_shared() { now } else { self.supply.pace.spent_until() };
         self.promised_until = self.promised_until.max(spent_until).max(now) + self.interval;
+        self.deferred += 1;
         self.prompt_first(now);
     }
 
-    /// One that was deferred will never start.
-    pub(super) fn release(&mut self) {
-        self.promised_until = self.promised_until.before(self.interval);
+    /// One that was deferred has paid again, or will never start.
+    pub(super) fn release(&mut self, has_paid: bool) {
+        self.deferred = self.deferred.saturating_sub(1);
+        if !has_paid {
+            self.promised_until = self.promised_until.before(self.interval);
+        }
     }
 
     /// Those already in line keep the `max_wait` that they joined with.

@@ -33,7 +33,9 @@ const MOST_PERMITS: u64 = 1_000;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Demand {
     pub(super) attempts: u64,
-    /// The most patient of them can start until then.
+    /// Those that wait at a gate. The permits that they gave back are kept for them.
+    pub(super) deferred: u64,
+    /// The most patient of the line can start until then.
     pub(super) until: Time,
 }
 
@@ -44,7 +46,7 @@ pub(super) struct Permits {
     pub(super) config: RateLimitConfig,
     /// The size of the fleet that the share was worked out for.
     pub(super) size: u32,
-    /// When each may start. No more than there are attempts in line.
+    /// When each may start. No more than there are attempts that wait.
     held: VecDeque<Time>,
     /// The latest grant: what it is known by, its permits, and how many of them went unused.
     stamp: Stamp,
@@ -199,7 +201,7 @@ impl Permits {
 
     /// What to ask now, if anything.
     pub(super) fn question(&mut self, demand: Demand, now: Time) -> Option<Question> {
-        while self.held.len() as u64 > demand.attempts {
+        while self.held.len() as u64 > demand.attempts + demand.deferred {
             self.held.pop_back();
             self.unused += 1;
         }
@@ -209,7 +211,8 @@ impl Permits {
         let turn = self.turn(now);
         let has_turn = self.is_booked && turn != Time::LONG_AGO;
         let is_time = turn <= if has_turn { now + EARLY } else { demand.until.max(now) };
-        let wanted = if is_time { demand.attempts - self.held.len() as u64 } else { 0 };
+        let wanted =
+            if is_time { demand.attempts.saturating_sub(self.held.len() as u64) } else { 0 };
         let unused = std::mem::take(&mut self.unused).min(self.granted);
         if wanted + unused + self.owed == 0 && self.pause <= now {
             return None;

@@ -171,15 +171,15 @@ impl Ref<RateLimit> {
 pub(crate) struct Promise(Option<Ref<RateLimit>>);
 
 impl Promise {
-    /// The attempt is about to pay.
+    /// The attempt has paid.
     pub(crate) fn keep(mut self) {
-        self.0 = None;
+        self.0.take().inspect(|limit| lock(&limit.line).release(true));
     }
 }
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        self.0.as_ref().inspect(|limit| lock(&limit.line).release());
+        self.0.as_ref().inspect(|limit| lock(&limit.line).release(false));
     }
 }
 
