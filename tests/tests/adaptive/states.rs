@@ -64,7 +64,6 @@ async fn a_burst_waits_for_the_probe_and_shares_its_fate() {
         (true, 100, (15, Ok(())), (None, 15 + 10)),
         (true, 100, (5, Err(Fault::Down)), (REFUSED, 5)),
         (true, 100, (600, Ok(())), (REFUSED, 20)),
-        (true, 2_000, (200, Ok(())), (None, 200 + 10)),
     ] {
         let _env = test_util::isolate();
         call(10, Ok(())).await.unwrap();
@@ -75,6 +74,21 @@ async fn a_burst_waits_for_the_probe_and_shares_its_fate() {
         sleep(ms(quiet)).await;
         let burst = join_all((0..20).map(|_| timed(call(10, Ok(())))));
         assert_eq!(join!(biased; call(probe.0, probe.1), burst).1, [others; 20]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_quiet_spell_five_calls_decide_for_a_burst() {
+    for (doomed, rest) in [(4, (None, 200 + 10)), (5, (REFUSED, 5))] {
+        let _env = test_util::isolate();
+        call(10, Ok(())).await.unwrap();
+        while state() != Open {
+            call(600, Ok(())).await.unwrap_err();
+        }
+        sleep(secs(2)).await;
+        let probe = |n| if n < doomed { call(5, Err(Fault::Down)) } else { call(200, Ok(())) };
+        let burst = join_all((0..20).map(|_| timed(call(10, Ok(())))));
+        assert_eq!(join!(biased; join_all((0..5).map(probe)), burst).1, [rest; 20]);
     }
 }
 

@@ -11,6 +11,8 @@ use crate::outcome::event::TransitionCause;
 
 /// From the end of one probe to the start of the next.
 const PROBE_GAP: Nanos = Nanos::from_millis(100);
+/// Probes that nobody came to make are saved up to this many, so one call does not decide for a burst.
+const SAVED_PROBES: u32 = 4;
 /// A probe that hangs makes way after this share of the outage so far, so a short one costs little.
 const PROBE_LEASE: f64 = 0.1;
 /// The failure of a probe is news for this long.
@@ -24,6 +26,9 @@ struct Probe {
     began: Time,
     /// Calls wait for its answer until this time.
     awaited_until: Time,
+    /// Attempts that are under way as this probe, and how many more may join them.
+    attempts: u32,
+    saved: u32,
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +90,7 @@ impl Adaptive {
         }
     }
 
-    /// After overload they go strictly one at a time, since many processes may be probing.
+    /// After overload the last one must end first, since many processes may be probing.
     fn next_probe(&self, lease: Nanos) -> Time {
         match self.probe {
             None => self.failed_at + PROBE_GAP.min(lease),
@@ -102,15 +107,26 @@ impl Adaptive {
     }
 
     fn start_probe(&mut self, lease: Nanos, now: Time) -> Option<u32> {
-        if now < self.next_probe(lease) {
-            return None;
+        let due = self.next_probe(lease);
+        if now < due {
+            let probe = self.probe.as_mut().filter(|probe| now < probe.began + PROBE_GAP)?;
+            (probe.saved, probe.attempts) = (probe.saved.checked_sub(1)?, probe.attempts + 1);
+            return Some(probe.number);
         }
+        let saved =
+            (1..=SAVED_PROBES).rfind(|n| due + PROBE_GAP.times((*n).into()) <= now).unwrap_or(0);
         // Only soon after a timeout is a slow probe more likely hung than the first of slower answers.
         let may_hang =
             self.health.last_timed_out && (self.probe.is_some() || now - self.failed_at < RECENT);
         let patience = if may_hang { self.latency.slowest().times(2) } else { Nanos::MAX };
         self.probes = self.probes.checked_add(1).unwrap_or(1);
-        self.probe = Some(Probe { number: self.probes, began: now, awaited_until: now + patience });
+        self.probe = Some(Probe {
+            number: self.probes,
+            began: now,
+            awaited_until: now + patience,
+            attempts: 1,
+            saved,
+        });
         Some(self.probes)
     }
 
@@ -129,7 +145,10 @@ impl Adaptive {
     }
 
     pub(super) fn end_probe(&mut self, number: u32) {
-        self.probe.take_if(|probe| probe.number == number);
+        self.probe.take_if(|probe| {
+            probe.attempts -= u32::from(probe.number == number);
+            probe.attempts == 0
+        });
     }
 
     pub(super) fn return_permit(&mut self, timing: Option<Timing>, now: Time) {
