@@ -62,7 +62,7 @@ async fn a_ticket_from_the_line_is_checked_again_after_a_wait_for_quota() {
 async fn a_stop_ends_the_wait_for_a_probe() {
     let _env = test_util::isolate();
     open().await;
-    sleep(secs(2)).await;
+    sleep(ms(100)).await;
     let held = ends(once().run(|| async { Ok(()) }).stop_on(sleep(ms(10))));
     assert_eq!(join!(biased; call(400, Ok(())), held).1, (Some(ErrorKind::Stopped), 10));
 }

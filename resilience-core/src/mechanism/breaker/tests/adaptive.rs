@@ -38,6 +38,8 @@ struct Subject {
     now: Time,
     running: Vec<(Ticket, Time)>,
     last_admitted: Option<Time>,
+    /// The most probes that the last gap can have saved.
+    saved: u64,
     mode: Mode,
 }
 
@@ -45,7 +47,7 @@ impl Subject {
     fn new(limit: Nanos) -> Self {
         let (config, mode, now) = (BreakerConfig::new().adaptive(true), Mode::Automatic, Time(0));
         let circuit = Circuit::new(Name::new("test"), Machine::new(config, mode, now));
-        Self { circuit, limit, now, running: Vec::new(), last_admitted: None, mode }
+        Self { circuit, limit, now, running: Vec::new(), last_admitted: None, saved: 0, mode }
     }
 
     fn state(&self) -> (BreakerState, Option<f64>) {
@@ -60,18 +62,20 @@ impl Subject {
         let gap = self.last_admitted.map_or(Nanos::MAX, |last| self.now - last);
         let permits =
             self.running.iter().filter(|(one, _)| one.kind == TicketKind::Permit).count() as f64;
+        let is_due =
+            gap >= Nanos::from_millis(100) || self.running.iter().all(|(one, _)| one.probe == 0);
         let (must, may) = match (state, limit) {
             _ if self.mode == Mode::ForcedOpen => (false, false),
             (Closed, _) => (true, true),
-            (Open, _) => (
-                false,
-                gap >= Nanos::from_millis(100)
-                    || self.running.iter().all(|(one, _)| one.probe == 0),
-            ),
+            (Open, _) => (false, is_due || self.saved > 0),
             (Limited, Some(limit)) => (permits + 1.0 <= limit, permits < limit),
             (Limited | HalfOpen, _) => panic!("{state} with a limit of {limit:?}"),
         };
         assert!(if ticket.is_some() { may } else { !must }, "{state} {limit:?} {permits} {gap:?}");
+        if ticket.is_some() && state == Open {
+            let earned = (gap.duration().as_millis() / 100).min(4) as u64;
+            self.saved = if is_due { earned } else { self.saved - 1 };
+        }
         self.running.extend(ticket.map(|ticket| (ticket, self.now)));
         self.last_admitted = ticket.map(|_| self.now).or(self.last_admitted);
         ticket.is_some()

@@ -158,6 +158,9 @@ fn nearly_down() -> (Arc<Circuit>, Ticket) {
     (circuit, ticket)
 }
 
+/// When the first probe is due, with none saved up.
+const DUE: Time = Time(SOON.0 + 100_000_000);
+
 #[test]
 fn an_adaptive_breaker_opens_once_and_admits_one_probe() {
     check(|| {
@@ -165,7 +168,7 @@ fn an_adaptive_breaker_opens_once_and_admits_one_probe() {
         let states =
             race(&circuit, 2, move |circuit, _| settle_adaptive(circuit, ticket, Failure, SOON));
         assert_eq!(states.concat(), [Open]);
-        let probes = race(&circuit, 2, |circuit, _| admit(circuit, LATER).0);
+        let probes = race(&circuit, 2, |circuit, _| admit(circuit, DUE).0);
         assert_eq!(probes.into_iter().flatten().count(), 1);
     });
 }
@@ -176,22 +179,22 @@ fn one_that_joins_the_line_as_a_probe_ends_shares_its_fate() {
         check(move || {
             let (circuit, ticket) = nearly_down();
             settle_adaptive(&circuit, ticket, Failure, SOON);
-            let probe = admit(&circuit, LATER).0.unwrap();
+            let probe = admit(&circuit, DUE).0.unwrap();
             let places = race(&circuit, 2, move |circuit, thread| {
                 if thread == 0 {
-                    settle_adaptive(circuit, probe, outcome, LATER);
+                    settle_adaptive(circuit, probe, outcome, DUE);
                     return None;
                 }
                 circuit
-                    .update(LATER, |machine| {
-                        (machine.hold(Nanos::from_millis(500), Time::NEVER, LATER), None)
+                    .update(DUE, |machine| {
+                        (machine.hold(Nanos::from_millis(500), Time::NEVER, DUE), None)
                     })
                     .0
             });
             let poll = |place| {
                 circuit
-                    .update(LATER, |machine| {
-                        (machine.line.poll(place, Waker::noop().clone(), LATER), None)
+                    .update(DUE, |machine| {
+                        (machine.line.poll(place, Waker::noop().clone(), DUE), None)
                     })
                     .0
             };
