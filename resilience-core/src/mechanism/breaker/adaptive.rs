@@ -43,6 +43,7 @@ pub(super) struct Adaptive {
     first_late: Option<Nanos>,
     probe: Option<Probe>,
     probes: u32,
+    probed_at: Time,
     /// While open, when an attempt last failed.
     failed_at: Time,
 }
@@ -113,6 +114,8 @@ impl Adaptive {
             (probe.saved, probe.attempts) = (probe.saved.checked_sub(1)?, probe.attempts + 1);
             return Some(probe.number);
         }
+        // A probe whose caller left has used its turn too.
+        let due = due.max(std::mem::replace(&mut self.probed_at, now) + PROBE_GAP);
         let saved =
             (1..=SAVED_PROBES).rfind(|n| due + PROBE_GAP.times((*n).into()) <= now).unwrap_or(0);
         // Only soon after a timeout is a slow probe more likely hung than the first of slower answers.
