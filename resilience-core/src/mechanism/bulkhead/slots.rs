@@ -117,9 +117,8 @@ impl Slots {
     pub(super) fn leave(&self, place: Place, now: Time) {
         let unused = self.update(now, |state| {
             // Callers who leave have been held in vain too.
-            if !state.line.is_patient()
-                && Some(state.line.has_stood_for(now))
-                    >= state.sizing.max_latency().or(Some(Nanos::MAX))
+            let stood = state.line.has_stood_for(now);
+            if !state.line.is_patient() && state.sizing.max_latency().is_some_and(|it| stood >= it)
             {
                 state.give_up_holding(now);
             }
