@@ -32,10 +32,14 @@ impl<P: HoldsPlan> Call<P> {
         {
             return false;
         }
+        let Some(breaker) = self.plan.options.breaker.get().filter(|it| it.has_a_line(now)) else {
+            return false;
+        };
         let (settings, deadline) = (self.plan.settings(), self.end_of_hold());
         let left = settings.retries().saturating_sub(self.progress().retries);
-        let join = |breaker| Waiter::join(breaker, settings.timeout, left, deadline, now);
-        let Some(waiter) = self.plan.options.breaker.get().and_then(join) else { return false };
+        let Some(waiter) = Waiter::join(breaker, settings.timeout, left, deadline, now) else {
+            return false;
+        };
         self.rare().held = Some(waiter);
         true
     }

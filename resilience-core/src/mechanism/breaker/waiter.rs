@@ -30,9 +30,6 @@ impl Waiter {
         deadline: Time,
         now: Time,
     ) -> Option<Self> {
-        if !breaker.circuit.is_adaptive() || breaker.circuit.open_until(now).is_some() {
-            return None;
-        }
         let with_retries =
             |one: Nanos| one.times(1 + u64::from(retries_left)).min(PATIENCE_WITH_RETRIES).max(one);
         let patience = timeout.map_or(PATIENCE, with_retries);
@@ -72,6 +69,12 @@ impl Drop for Waiter {
 }
 
 impl Breaker {
+    /// Whether an attempt that it does not admit may wait. A classic or forced one just refuses.
+    #[inline]
+    pub(crate) fn has_a_line(&self, now: Time) -> bool {
+        self.circuit.is_adaptive() && self.circuit.open_until(now).is_none()
+    }
+
     pub(super) fn with_machine<R>(
         &self,
         now: Time,
