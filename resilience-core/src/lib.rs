@@ -57,21 +57,17 @@ mod base;
 
 mod context;
 
-mod outcome;
+mod report;
 
 mod classify;
 
-mod registry;
-
-mod mechanism;
-
-mod observe;
+mod guard;
 
 mod options;
 
-mod engine;
+mod registry;
 
-mod integration;
+mod call;
 
 mod policy;
 
@@ -79,8 +75,14 @@ pub mod snapshot;
 
 mod config;
 
+#[cfg(any(feature = "tower", feature = "idempotency"))]
+mod server;
+
 #[cfg(feature = "tower")]
 pub mod tower;
+
+#[cfg(any(feature = "idempotency-redis", feature = "fleet"))]
+mod link;
 
 #[cfg(feature = "idempotency")]
 pub mod idempotency;
@@ -121,22 +123,22 @@ pub use crate::config::Config;
 pub use crate::context::attempt;
 #[cfg(feature = "fleet")]
 pub use crate::fleet::Fleet;
-pub use crate::mechanism::breaker::BreakerConfig;
-pub use crate::mechanism::breaker::handle::Breaker;
-pub use crate::mechanism::budget::BudgetConfig;
-pub use crate::mechanism::bulkhead::BulkheadConfig;
-pub use crate::mechanism::config_error::ConfigError;
-pub use crate::mechanism::rate_limit::RateLimitConfig;
+pub use crate::guard::breaker::BreakerConfig;
+pub use crate::guard::budget::BudgetConfig;
+pub use crate::guard::bulkhead::BulkheadConfig;
+pub use crate::guard::config_error::ConfigError;
+pub use crate::guard::rate_limit::RateLimitConfig;
 pub use crate::options::backoff::Backoff;
-pub use crate::outcome::error::Error;
-pub use crate::outcome::event::{
+pub use crate::policy::Policy;
+pub use crate::policy::Run;
+pub use crate::policy::Waits;
+pub use crate::registry::handle::Breaker;
+pub use crate::report::error::Error;
+pub use crate::report::event::{
     BreakerState, ErrorKind, Event, GiveUpReason, KeyOutcome, TransitionCause,
 };
-pub use crate::outcome::hooks::{GiveUp, Retry};
-pub use crate::policy::Policy;
-pub use crate::policy::run::Run;
-pub use crate::policy::waits::Waits;
-pub use crate::registry::subscribe::{Subscription, subscribe};
+pub use crate::report::hooks::{GiveUp, Retry};
+pub use crate::report::subscribe::{Subscription, subscribe};
 #[cfg(feature = "metrics")]
 pub use crate::snapshot::publish::publish_metrics;
 pub use crate::snapshot::snapshot;

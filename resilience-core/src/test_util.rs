@@ -24,8 +24,8 @@ use std::sync::Arc;
 
 use crate::base::shared::Ref;
 use crate::base::sync::{Mutex, lock};
-use crate::outcome::event::Event;
-use crate::registry::{Registry, testing};
+use crate::registry::Registry;
+use crate::report::event::Event;
 
 const MAX_EVENTS: usize = 100_000;
 
@@ -35,11 +35,12 @@ const MAX_EVENTS: usize = 100_000;
 /// same in every run. Other threads are not affected, so use it with a current-thread runtime,
 /// which is what `#[tokio::test]` gives.
 pub fn isolate() -> Isolated {
-    let registry = testing::enter();
-    registry.controls.seed(0);
+    let registry = Ref::counted(Registry::new(false));
+    registry.enter();
+    registry.environment.seed(0);
     let events = Arc::new(Mutex::new(VecDeque::new()));
     let recorded = Arc::clone(&events);
-    registry.listeners.add(Arc::new(move |event| {
+    registry.environment.listeners.add(Arc::new(move |event| {
         let mut recorded = lock(&recorded);
         if recorded.len() == MAX_EVENTS {
             recorded.pop_front();
@@ -57,17 +58,21 @@ pub struct Isolated {
     on_this_thread: PhantomData<*const ()>,
 }
 
+// A test may catch a panic and then look. Nothing in a registry is left half changed by one.
+impl std::panic::UnwindSafe for Isolated {}
+impl std::panic::RefUnwindSafe for Isolated {}
+
 impl Isolated {
     /// Picks another sequence of jitter. With any seed but 0, the first, each list of `endpoints` starts
     /// at a random one, as it does outside a test. Idempotency keys stay random.
     pub fn seed(&self, seed: u64) -> &Self {
-        self.registry.controls.seed(seed);
+        self.registry.environment.seed(seed);
         self
     }
 
     /// Makes every wait between attempts zero. Timeouts and `open_for` still take their time.
     pub fn no_delays(&self) -> &Self {
-        self.registry.controls.skip_delays();
+        self.registry.environment.skip_delays();
         self
     }
 
@@ -75,8 +80,8 @@ impl Isolated {
     /// `fleet = true` gets its share. Zero counts as one.
     #[cfg(feature = "fleet")]
     pub fn fleet_size(&self, size: u32) -> &Self {
-        self.registry.part::<crate::mechanism::membership::Membership>().resize(size);
-        crate::mechanism::follow_fleet(&self.registry);
+        self.registry.fleet.resize(size);
+        self.registry.follow_fleet();
         self
     }
 
@@ -88,7 +93,7 @@ impl Isolated {
 
 impl Drop for Isolated {
     fn drop(&mut self) {
-        testing::leave(&self.registry);
+        self.registry.leave();
     }
 }
 

@@ -35,31 +35,12 @@ pub(crate) fn fail<T>(tokens: impl ToTokens, message: impl Display) -> syn::Resu
 
 /// Says that `found` is no `what`, and gives the nearest of `known`, or else all of them.
 pub(crate) fn unknown(what: &str, found: &str, known: &[&str]) -> String {
-    unknown_with_rare(what, found, known, &[])
-}
-
-/// As [`unknown`]. Those of `known` that are `rare` are suggested, but not listed.
-pub(crate) fn unknown_with_rare(what: &str, found: &str, known: &[&str], rare: &[&str]) -> String {
-    let listed: Vec<_> = known.iter().copied().filter(|name| !rare.contains(name)).collect();
     let typed = found.to_lowercase();
-    let nearest = known.iter().map(|name| (distance(&typed, name), name)).min();
+    let nearest = known.iter().map(|name| (strsim::osa_distance(&typed, name), name)).min();
     match nearest {
         Some((edits, name)) if edits <= found.len().div_ceil(3) => {
             format!("unknown {what} `{found}`; did you mean `{name}`?")
         }
-        _ => format!("unknown {what} `{found}`; expected one of `{}`", listed.join("`, `")),
+        _ => format!("unknown {what} `{found}`; expected one of `{}`", known.join("`, `")),
     }
-}
-
-/// The Levenshtein distance.
-fn distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, a) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, b) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(a != b)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[b.len()]
 }

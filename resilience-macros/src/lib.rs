@@ -8,6 +8,7 @@
 
 mod attribute;
 mod derive;
+mod duration;
 mod errors;
 mod guide;
 mod linked;
@@ -33,6 +34,14 @@ pub fn derive_transient(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn guide_page(file: TokenStream) -> TokenStream {
     guide::expand(&syn::parse_macro_input!(file)).into()
+}
+
+/// This crate's parser of durations, as a module of `resilience-core`. Not public API.
+#[doc(hidden)]
+#[proc_macro]
+pub fn duration_module(_: TokenStream) -> TokenStream {
+    let module = concat!("pub(crate) mod duration {", include_str!("duration.rs"), "}");
+    module.parse().expect("this crate has compiled the same text")
 }
 
 /// Declares a link-time list in `resilience-core`. Not public API.

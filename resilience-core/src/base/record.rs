@@ -21,9 +21,3 @@ pub(crate) fn seconds<S: serde::Serializer>(
         serializer,
     )
 }
-
-/// For a field that is left out while it has nothing to say.
-#[cfg(feature = "serde")]
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

@@ -1,13 +1,16 @@
 //! Single values in a config file. Each may come as text, as it does from the environment or in quotes.
 
 use std::fmt;
-use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
 
 use super::duration;
 use super::name::Name;
 use super::spelling::each_letter;
+use super::time::Nanos;
 
-#[derive(Clone)]
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "expected a single value")]
 pub(crate) enum Scalar {
     Bool(bool),
     Number(f64),
@@ -92,7 +95,7 @@ impl Scalar {
         }
     }
 
-    pub(crate) fn duration(&self) -> Parsed<Duration> {
+    pub(crate) fn duration(&self) -> Parsed<Nanos> {
         let what = "a duration such as \"500ms\", \"2s\" or \"1m 30s\"";
         match (self.plain_number(), self.text()) {
             (Some(number), _) if duration::takes_a_unit(&number.to_string()) => {
@@ -100,15 +103,17 @@ impl Scalar {
             }
             (None, Some(text)) => match duration::ambiguity(text) {
                 Some(fix) => Err(format!("{self} is ambiguous; {fix}")),
-                None => duration::parse(text).map_or_else(|| self.expected(what), Ok),
+                None => {
+                    duration::parse(text).map(Nanos::of).map_or_else(|| self.expected(what), Ok)
+                }
             },
             _ => self.expected(what),
         }
     }
 
     /// For a key that refuses zero, so that a bare 0 is not told to add a unit.
-    pub(crate) fn positive_duration(&self) -> Parsed<Duration> {
-        if self.plain_number() == Some(0.0) { Ok(Duration::ZERO) } else { self.duration() }
+    pub(crate) fn positive_duration(&self) -> Parsed<Nanos> {
+        if self.plain_number() == Some(0.0) { Ok(Nanos::ZERO) } else { self.duration() }
     }
 
     pub(crate) fn flag(&self) -> Parsed<bool> {
@@ -128,4 +133,33 @@ impl Scalar {
         let name = self.text().filter(|name| !name.is_empty());
         name.map_or_else(|| self.expected("a name in quotes"), |name| Ok(Name::new(name)))
     }
+}
+
+/// Reads the value of one key with `parse`.
+pub(crate) fn read<'de, D: Deserializer<'de>, T>(
+    from: D,
+    parse: impl FnOnce(&Scalar) -> Parsed<T>,
+) -> Result<Option<T>, D::Error> {
+    parse(&Scalar::deserialize(from)?).map(Some).map_err(de::Error::custom)
+}
+
+/// Defines functions for serde's `deserialize_with`, each from a parser of a [`Scalar`].
+macro_rules! readers {
+    ($($(#[$doc:meta])* $name:ident -> $type:ty = $parse:expr;)+) => {$(
+        $(#[$doc])*
+        pub(crate) fn $name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
+            $crate::base::scalar::read(from, $parse)
+        }
+    )+};
+}
+pub(crate) use readers;
+
+readers! {
+    count -> u32 = Scalar::count;
+    duration -> Nanos = Scalar::duration;
+    flag -> bool = Scalar::flag;
+    name -> Name = Scalar::name;
+    number -> f64 = Scalar::number;
+    positive_duration -> Nanos = Scalar::positive_duration;
+    share -> f64 = Scalar::share;
 }

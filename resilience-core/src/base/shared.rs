@@ -27,6 +27,13 @@ impl<T> Ref<T> {
     }
 }
 
+impl<T: ?Sized> Ref<T> {
+    /// For a value that its owner keeps for as long as it lives, which may be for ever.
+    pub(crate) fn kept(value: Box<T>, for_ever: bool) -> Self {
+        if for_ever { Self::Static(Box::leak(value)) } else { Self::Counted(value.into()) }
+    }
+}
+
 impl<T: ?Sized> Clone for Ref<T> {
     #[inline]
     fn clone(&self) -> Self {

@@ -152,6 +152,10 @@ impl Sub for Time {
 pub(crate) struct Clock(Option<Time>);
 
 impl Clock {
+    pub(crate) fn at(now: Time) -> Self {
+        Self(Some(now))
+    }
+
     #[inline]
     pub(crate) fn now(&mut self) -> Time {
         *self.0.get_or_insert_with(Time::now)

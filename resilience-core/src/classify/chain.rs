@@ -5,16 +5,16 @@ use std::io::{self, ErrorKind};
 
 use super::transient::{Class, Outcome, Verdict};
 
-pub(crate) type Link<'a> = &'a (dyn StdError + 'static);
+pub(crate) type ErrorLink<'a> = &'a (dyn StdError + 'static);
 
 /// A chain that loops must not hang its caller.
 const MAX_DEPTH: usize = 64;
 
 /// An error and its sources, including what an `io::Error` wraps, which its `source()` skips.
-pub(crate) fn links(first: Link<'_>) -> impl Iterator<Item = Link<'_>> {
+pub(crate) fn links(first: ErrorLink<'_>) -> impl Iterator<Item = ErrorLink<'_>> {
     std::iter::successors(Some(first), |&link| {
         match link.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
-            Some(wrapped) => Some(wrapped as Link<'_>),
+            Some(wrapped) => Some(wrapped as ErrorLink<'_>),
             None => link.source(),
         }
     })

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::error::Error as StdError;
 use std::io;
 
-use crate::classify::chain::{Link, TIMED_OUT, links, of_io};
-use crate::classify::registered;
-use crate::classify::transient::{Class, Transient, Verdict, text_of, transient_by};
-use crate::outcome::error::Error;
+use super::chain::{ErrorLink, TIMED_OUT, links, of_io};
+use super::registered;
+use super::transient::{Class, Transient, Verdict, text_of, transient_by};
+use crate::report::error::Error;
 
 type Boxed = Box<dyn StdError + Send + Sync>;
 
@@ -90,13 +90,13 @@ fn known() -> impl Iterator<Item = &'static Known> {
     known
 }
 
-pub(crate) fn classify(first: Link<'_>) -> Verdict {
+pub(crate) fn classify(first: ErrorLink<'_>) -> Verdict {
     classify_below_context(first, None)
 }
 
 /// `held` is an error in the chain that has only links of context above it. Their types are
 /// private, but unlike other unknown errors they take no proof away.
-fn classify_below_context(first: Link<'_>, held: Option<&io::Error>) -> Verdict {
+fn classify_below_context(first: ErrorLink<'_>, held: Option<&io::Error>) -> Verdict {
     // An `io::Error` speaks only if nothing that it wraps is known, and one whose kind
     // means something is not overruled by a vaguer one inside it.
     let mut by_kind: Option<Verdict> = None;
@@ -164,7 +164,7 @@ transient_by!(@erased dyn StdError + Send + Sync + 'static, |error| classify(err
 
 /// An `anyhow::Error` or an `eyre::Report`, from its chain and from what it can be downcast to.
 #[cfg(any(feature = "anyhow", feature = "eyre"))]
-fn of_report(chain: Link<'_>, boxed: Option<&Boxed>, io: Option<&io::Error>) -> Verdict {
+fn of_report(chain: ErrorLink<'_>, boxed: Option<&Boxed>, io: Option<&io::Error>) -> Verdict {
     // Both hide a boxed error behind a private link whose `source()` skips it.
     boxed.map_or_else(|| classify_below_context(chain, io), |boxed| classify(&**boxed))
 }

@@ -12,11 +12,12 @@ use prost::Message;
 use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
 use tonic_types::{RetryInfo, pb};
 
-use super::headers::{Advice, millis_left, pushback, unless_shed};
+use super::chain::{ErrorLink, links};
+use super::headers::{RetryOrder, millis_left, pushback, unless_shed};
+use super::transient::{Class, Outcome, Transient, Verdict, transient_by};
 use super::transport::{REFUSED_STREAM, is_unprocessed, of_connect, of_connection};
-use crate::classify::chain::{Link, links};
-use crate::classify::transient::{Class, Outcome, Transient, Verdict, transient_by};
-use crate::outcome::error::{Error, Limit};
+use crate::report::error::Cutoff;
+use crate::report::error::Error;
 
 /// How tonic words failures that it reports with no public type to recognise.
 const HANDSHAKE_TIMED_OUT: &str = "TLS handshake timeout";
@@ -46,8 +47,8 @@ impl From<Error> for Status {
     /// `DeadlineExceeded` for a timeout and `Unavailable` for a refusal, with the error as source.
     fn from(error: Error) -> Self {
         let code = match error.limit {
-            Limit::Expired(..) => Code::DeadlineExceeded,
-            Limit::Refused(..) | Limit::Stopped => Code::Unavailable,
+            Cutoff::Expired(..) => Code::DeadlineExceeded,
+            Cutoff::Refused(..) | Cutoff::Stopped => Code::Unavailable,
         };
         let mut status = Self::new(code, error.summary());
         status.set_source(Arc::new(error));
@@ -56,7 +57,7 @@ impl From<Error> for Status {
 }
 
 /// A status that a server sent has no source, so one with a source arose on this side.
-fn of_source(source: Link<'_>) -> Option<Verdict> {
+fn of_source(source: ErrorLink<'_>) -> Option<Verdict> {
     if let Some(ours) = find::<Error>(source) {
         return Some(ours.verdict());
     }
@@ -79,7 +80,7 @@ fn of_source(source: Link<'_>) -> Option<Verdict> {
     of_connection(source).or(lost.map(|_| Verdict::transient("connection_lost")))
 }
 
-fn find<E: std::error::Error + 'static>(source: Link<'_>) -> Option<&E> {
+fn find<E: std::error::Error + 'static>(source: ErrorLink<'_>) -> Option<&E> {
     links(source).find_map(|link| link.downcast_ref())
 }
 
@@ -124,8 +125,8 @@ fn classify(status: &Status) -> Verdict {
         return verdict;
     }
     let advice = pushback(status.metadata().as_ref())
-        .or_else(|| retry_delay(status.details()).map(Advice::Wait));
-    let verdict = of_code(status, matches!(advice, Some(Advice::Wait(_))));
+        .or_else(|| retry_delay(status.details()).map(RetryOrder::Wait));
+    let verdict = of_code(status, matches!(advice, Some(RetryOrder::Wait(_))));
     let verdict = unless_shed(verdict, status.metadata().as_ref());
     advice.map_or(verdict, |advice| advice.apply(verdict))
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use crate::classify::transient::{Class, Outcome, Verdict};
+use super::transient::{Class, Outcome, Verdict};
 use crate::context::attempt;
 
 pub(crate) const TIMEOUT: &str = "x-request-timeout-ms";
@@ -86,7 +86,7 @@ pub(super) fn millis_left(limits: impl IntoIterator<Item = Duration>) -> Option<
 
 /// What a server says about a retry, from the least cautious to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Advice {
+pub(super) enum RetryOrder {
     Retry,
     Wait(Duration),
     /// The mark of a `ServerLayer`, which a call may choose to ignore.
@@ -94,7 +94,7 @@ pub(super) enum Advice {
     Never,
 }
 
-impl Advice {
+impl RetryOrder {
     pub(super) fn apply(self, verdict: Verdict) -> Verdict {
         // A handler that gave up has run, and not every release says whether it wrote.
         let stopped = Verdict { already_retried: true, no_effect: false, ..verdict };
@@ -117,21 +117,21 @@ pub(super) fn unless_shed(verdict: Verdict, headers: &HeaderMap) -> Verdict {
 }
 
 /// Other servers send `x-should-retry: false` too, but nothing tells theirs from our mark.
-pub(super) fn should_retry(headers: &HeaderMap) -> Option<Advice> {
+pub(super) fn should_retry(headers: &HeaderMap) -> Option<RetryOrder> {
     let answers = |name, no| {
         let answers = values(headers, name).filter_map(|text| text.to_lowercase().parse().ok());
-        answers.map(move |yes: bool| if yes { Advice::Retry } else { no })
+        answers.map(move |yes: bool| if yes { RetryOrder::Retry } else { no })
     };
-    let ours = answers(SHOULD_RETRY, Advice::AlreadyRetried);
-    ours.chain(answers(STRIPE_SHOULD_RETRY, Advice::Never)).max()
+    let ours = answers(SHOULD_RETRY, RetryOrder::AlreadyRetried);
+    ours.chain(answers(STRIPE_SHOULD_RETRY, RetryOrder::Never)).max()
 }
 
 /// A negative or malformed one means "do not retry", as gRPC proposal A6 has it. Our mark is -1.
-pub(super) fn pushback(headers: &HeaderMap) -> Option<Advice> {
+pub(super) fn pushback(headers: &HeaderMap) -> Option<RetryOrder> {
     let advice = |text| match millis(text) {
-        Some(wait) => Advice::Wait(wait),
-        None if text == "-1" => Advice::AlreadyRetried,
-        None => Advice::Never,
+        Some(wait) => RetryOrder::Wait(wait),
+        None if text == "-1" => RetryOrder::AlreadyRetried,
+        None => RetryOrder::Never,
     };
     values(headers, PUSHBACK).map(advice).max()
 }
@@ -200,7 +200,7 @@ pub(super) mod tests {
             let name = if stripe { STRIPE_SHOULD_RETRY } else { SHOULD_RETRY };
             prop_assert_eq!(should_retry(&map(&[(name, &junk)])), None);
             let headers = map(&[(name, &junk[..]), (SHOULD_RETRY, b"true"), (name, b"False")]);
-            let refusal = if stripe { Advice::Never } else { Advice::AlreadyRetried };
+            let refusal = if stripe { RetryOrder::Never } else { RetryOrder::AlreadyRetried };
             prop_assert_eq!(should_retry(&headers), Some(refusal));
         }
 
@@ -208,7 +208,7 @@ pub(super) mod tests {
         fn pushback_is_a_wait_only_if_it_is_a_number(junk in junk()) {
             let text = String::from_utf8_lossy(&junk);
             let numeric = |part: &str| !part.trim().is_empty() && part.trim().chars().all(|c| c.is_ascii_digit());
-            let waits = matches!(pushback(&map(&[(PUSHBACK, &junk)])).unwrap(), Advice::Wait(_));
+            let waits = matches!(pushback(&map(&[(PUSHBACK, &junk)])).unwrap(), RetryOrder::Wait(_));
             prop_assert_eq!(waits, text.is_ascii() && text.split(',').all(numeric));
         }
     }

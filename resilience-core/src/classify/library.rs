@@ -1,14 +1,14 @@
 //! The verdict on the library's own error.
 
 use super::transient::{Class, Outcome, Verdict, transient_by};
-use crate::outcome::error::{Error, Limit};
+use crate::report::error::{Cutoff, Error};
 
 fn classify(error: &Error) -> Verdict {
     Verdict {
         no_effect: error.no_effect,
-        already_retried: error.attempts > 1 && error.limit != Limit::Stopped,
+        already_retried: error.attempts > 1 && error.limit != Cutoff::Stopped,
         outcome: if error.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
-        class: if matches!(error.limit, Limit::Expired(..)) {
+        class: if matches!(error.limit, Cutoff::Expired(..)) {
             Class::Timeout
         } else {
             Class::Other

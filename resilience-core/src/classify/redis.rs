@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use redis::{ErrorKind, RedisError, ServerError, ServerErrorKind};
 
-use crate::classify::transient::{Outcome, Verdict, transient_by};
-use crate::outcome::error::Error;
+use super::transient::{Outcome, Verdict, transient_by};
+use crate::report::error::Error;
 
 const ANSWERED: Verdict = Verdict::permanent("redis");
 const UNPLACED: Verdict = ANSWERED.counting_as(Outcome::Ignore);

@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::cell::{LazyCell, RefCell};
 use std::error::Error as StdError;
 
-use super::chain::Link;
+use super::chain::ErrorLink;
 use super::transient::{Class, Outcome, Verdict, type_label};
 
 /// What a rule says of one error.
@@ -37,24 +37,24 @@ pub struct RuleFor<E>(pub fn(&E) -> Ruling);
 /// A rule for any type.
 pub trait Rule: Sync {
     /// The type and its label, if it is that of `link`.
-    fn covers(&self, link: Link<'_>) -> Option<(TypeId, &'static str)>;
+    fn covers(&self, link: ErrorLink<'_>) -> Option<(TypeId, &'static str)>;
     /// Silent for another type.
-    fn ask(&self, link: Link<'_>) -> Ruling;
+    fn ask(&self, link: ErrorLink<'_>) -> Ruling;
     /// The error, if it has the rule's type.
-    fn as_link<'a>(&self, error: &'a dyn Any) -> Option<Link<'a>>;
+    fn as_link<'a>(&self, error: &'a dyn Any) -> Option<ErrorLink<'a>>;
 }
 
 impl<E: Registrable> Rule for RuleFor<E> {
-    fn covers(&self, link: Link<'_>) -> Option<(TypeId, &'static str)> {
+    fn covers(&self, link: ErrorLink<'_>) -> Option<(TypeId, &'static str)> {
         link.is::<E>().then(|| (TypeId::of::<E>(), type_label::<E>()))
     }
 
-    fn ask(&self, link: Link<'_>) -> Ruling {
+    fn ask(&self, link: ErrorLink<'_>) -> Ruling {
         link.downcast_ref().map_or(Ruling::Silent, self.0)
     }
 
-    fn as_link<'a>(&self, error: &'a dyn Any) -> Option<Link<'a>> {
-        error.downcast_ref::<E>().map(|error| error as Link<'a>)
+    fn as_link<'a>(&self, error: &'a dyn Any) -> Option<ErrorLink<'a>> {
+        error.downcast_ref::<E>().map(|error| error as ErrorLink<'a>)
     }
 }
 
@@ -76,9 +76,9 @@ thread_local! {
 }
 
 /// Turns a type's rules off, so that one can ask what the library would say without it.
-struct Running;
+struct InARule;
 
-impl Running {
+impl InARule {
     fn enter(id: TypeId) -> Option<Self> {
         let entered = RUNNING.try_with(|running| {
             let mut running = running.borrow_mut();
@@ -88,21 +88,21 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for InARule {
     fn drop(&mut self) {
         let _ = RUNNING.try_with(|running| running.borrow_mut().pop());
     }
 }
 
 /// The error as a link, if its type has a rule.
-pub(crate) fn as_link(error: &dyn Any) -> Option<Link<'_>> {
+pub(crate) fn as_link(error: &dyn Any) -> Option<ErrorLink<'_>> {
     rules().iter().find_map(|rule| rule.as_link(error))
 }
 
 /// What the rules for this link's type say. `usual` is its verdict without them.
-pub(crate) fn decide(link: Link<'_>, usual: impl FnOnce() -> Verdict) -> Option<Verdict> {
+pub(crate) fn decide(link: ErrorLink<'_>, usual: impl FnOnce() -> Verdict) -> Option<Verdict> {
     let (id, name) = rules().iter().find_map(|rule| rule.covers(link))?;
-    let _running = Running::enter(id)?;
+    let _running = InARule::enter(id)?;
     let usual = LazyCell::new(usual);
     let verdicts = rules().iter().filter_map(|rule| match rule.ask(link) {
         Ruling::Retry(transient) => Some(amended(*usual, transient, name)),

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use crate::classify::chain::{Link, links, of_io};
-use crate::classify::transient::{Class, Outcome, Verdict};
+use super::chain::{ErrorLink, links, of_io};
+use super::transient::{Class, Outcome, Verdict};
 
 /// How hyper-util words a proxy's failures, whose types it keeps private. It does not say which
 /// status a proxy answered CONNECT with, unless that is 407.
@@ -35,11 +35,11 @@ pub(super) const fn local(label: &'static str) -> Verdict {
     Verdict::permanent(label).counting_as(Outcome::Ignore)
 }
 
-fn io_errors(error: Link<'_>) -> impl Iterator<Item = &io::Error> {
+fn io_errors(error: ErrorLink<'_>) -> impl Iterator<Item = &io::Error> {
     links(error).filter_map(|link| link.downcast_ref())
 }
 
-fn io_kinds(error: Link<'_>) -> impl Iterator<Item = io::ErrorKind> {
+fn io_kinds(error: ErrorLink<'_>) -> impl Iterator<Item = io::ErrorKind> {
     io_errors(error).map(io::Error::kind)
 }
 
@@ -47,7 +47,7 @@ fn io_kinds(error: Link<'_>) -> impl Iterator<Item = io::ErrorKind> {
 ///
 /// rustls reports one as `InvalidData`. native-tls, like a scheme that the client cannot
 /// speak, involves no `io::Error` at all.
-pub(super) fn of_connect(error: Link<'_>) -> Verdict {
+pub(super) fn of_connect(error: ErrorLink<'_>) -> Verdict {
     if io_kinds(error).any(|kind| kind == io::ErrorKind::InvalidData) {
         local("tls")
     } else if let Some(verdict) = of_proxy(error) {
@@ -59,7 +59,7 @@ pub(super) fn of_connect(error: Link<'_>) -> Verdict {
     }
 }
 
-fn of_proxy(error: Link<'_>) -> Option<Verdict> {
+fn of_proxy(error: ErrorLink<'_>) -> Option<Verdict> {
     let mut texts = links(error).map(ToString::to_string);
     let text = texts.find(|text| PROXY_FAILED.iter().any(|start| text.starts_with(start)))?;
     Some(if PROXY_REFUSED.iter().any(|end| text.ends_with(end)) {
@@ -76,7 +76,7 @@ pub(super) const REFUSED_STREAM: Verdict =
 /// section 8.7). h2 gives a server's GOAWAY only to the streams past the last that it took.
 ///
 /// A refusal that follows a response's head proves nothing. hyper words that one differently.
-pub(super) fn is_unprocessed(link: Link<'_>) -> bool {
+pub(super) fn is_unprocessed(link: ErrorLink<'_>) -> bool {
     let stream = link.source().and_then(|cause| cause.downcast_ref::<h2::Error>());
     let refused = stream.is_some_and(|stream| {
         stream.is_remote()
@@ -86,7 +86,7 @@ pub(super) fn is_unprocessed(link: Link<'_>) -> bool {
 }
 
 /// A failure on a connection that had been made, or `None` if the chain shows none.
-pub(super) fn of_connection(error: Link<'_>) -> Option<Verdict> {
+pub(super) fn of_connection(error: ErrorLink<'_>) -> Option<Verdict> {
     let lost = Verdict::transient("connection_lost");
     let Some(hyper) = links(error).find_map(|link| link.downcast_ref::<hyper::Error>()) else {
         return io_errors(error).any(|io| of_io(io).transient).then_some(lost);

@@ -1,71 +1,89 @@
 //! Catches a configured name that nothing uses, which would otherwise leave a function on the
 //! defaults without a word.
 
+use std::collections::HashMap;
 use std::collections::HashSet;
 
-use super::Warning;
-use super::section::AnySection;
-use super::uses::{AlsoUsed, Use, Uses};
-use crate::base::near::NearNames;
-use crate::base::spelling::letters;
-use crate::mechanism::config_error::{ConfigError, heading};
-use crate::mechanism::{Configurable, Kind};
-use crate::options::named_policy::NamedPolicy;
+use super::section::{Entry, Section, Source, Warning};
+use crate::base::spelling::{letters, one_typo_apart};
+use crate::guard::config_error::{ConfigError, heading};
+use crate::guard::entry::{EntryConfig, Kind};
+use crate::registry::uses::{Use, Uses};
 
-/// Among more pairs of a listed name and an unconfigured one than this, names are generated, and
-/// some are close by chance. A near miss in the pairs beyond it is only a warning.
+/// The most pairs of names that are compared. Among more, names are generated, and some are close by chance.
 const MAX_PAIRS: usize = 2_000_000;
 
 /// The unused names of one kind that get a warning each. The rest are counted.
 const MAX_WARNINGS: usize = 20;
 
+/// Used names by their digits, which no typo changes.
+struct NearNames<'a>(HashMap<String, Vec<(Vec<char>, &'a Use)>>);
+
+impl<'a> NearNames<'a> {
+    /// For this many searches.
+    fn new(uses: impl Iterator<Item = &'a Use>, searches: usize) -> Self {
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for used in uses {
+            let group = groups.entry(digits(&used.name)).or_default();
+            if group.len() < MAX_PAIRS / searches {
+                group.push((letters(&used.name), used));
+            }
+        }
+        Self(groups)
+    }
+
+    /// The first that is at most one typo from this name.
+    fn find(&self, name: &str) -> Option<&'a Use> {
+        let (spelling, group) = (letters(name), self.0.get(&digits(name))?);
+        group.iter().find(|(other, _)| one_typo_apart(&spelling, other)).map(|(_, used)| *used)
+    }
+}
+
+fn digits(name: &str) -> String {
+    name.matches(char::is_numeric).collect()
+}
+
 /// Refuses an unused name that is one typo from a used one which is left unconfigured.
-pub(super) fn check(
-    section: &dyn AnySection,
+pub(super) fn check<C: EntryConfig>(
+    section: &Section<C>,
     uses: &Uses,
     stays_configured: impl Fn(&str) -> bool,
 ) -> Result<(), ConfigError> {
-    let (kind, listed) = (section.kind(), section.names());
     let unused = unused(section, uses);
     if unused.is_empty() {
         return Ok(());
     }
-    let mut seen: HashSet<_> = listed.iter().copied().collect();
-    let unconfigured: Vec<_> = (uses.of(kind))
+    let mut seen: HashSet<_> = section.entries.iter().map(|entry| &*entry.name).collect();
+    let unconfigured = (uses.of(C::KIND))
         .filter(|used| seen.insert(&used.name) && !stays_configured(&used.name))
-        .take(MAX_PAIRS / listed.len())
-        .collect();
-    let near = NearNames::new(unconfigured.iter().map(|used| used.name.as_str()));
-    let Some((name, at)) = unused.into_iter().find_map(|name| Some((name, near.find(name)?)))
-    else {
-        return Ok(());
-    };
-    let Use { name: meant, user, .. } = unconfigured[at];
-    let problem = format!(
-        "nothing uses this name, but {user} uses {meant:?}, which is not configured; \
-         correct the spelling, or configure both if they really differ"
-    );
-    Err(ConfigError::about(kind, name, &problem))
+        .take(MAX_PAIRS / section.entries.len());
+    let near = NearNames::new(unconfigured, unused.len());
+    unused.into_iter().try_for_each(|entry| match near.find(&entry.name) {
+        Some(Use { name: meant, user, .. }) => Err(entry.error(&format!(
+            "nothing uses this name, but {user} uses {meant:?}, which is not configured; \
+             correct the spelling, or configure both if they really differ"
+        ))),
+        None => Ok(()),
+    })
 }
 
 /// A warning for the names that nothing uses, the likeliest mistakes first.
-pub(super) fn warnings(
-    section: &dyn AnySection,
+pub(super) fn warnings<C: EntryConfig>(
+    section: &Section<C>,
     uses: &Uses,
-    also_used: AlsoUsed<'_>,
+    is_claimed: impl Fn(&str) -> bool,
 ) -> Vec<Warning> {
-    let (kind, listed) = (section.kind(), section.names());
-    let mut unused = unused(section, uses);
-    unused.retain(|name| !also_used(kind, name));
+    let (kind, mut unused) = (C::KIND, unused(section, uses));
+    unused.retain(|entry| !is_claimed(&entry.name));
     if unused.is_empty() {
         return Vec::new();
     }
-    let listed: HashSet<_> = listed.into_iter().collect();
+    let listed: HashSet<_> = section.entries.iter().map(|entry| &*entry.name).collect();
     let mut used: Vec<_> = uses.of(kind).collect();
     used.sort_by_key(|used| listed.contains(used.name.as_str()));
-    let near = NearNames::new(used.iter().map(|used| used.name.as_str()));
+    let near = NearNames::new(used.into_iter(), unused.len());
     let mut found: Vec<_> = (unused.into_iter())
-        .map(|name| (name, advice(kind, name, near.find(name).map(|at| used[at]))))
+        .map(|Entry { name, .. }| (name.as_str(), advice(kind, name, near.find(name))))
         // Without the list of attributes, no name is known to be used until its function runs.
         .filter(|(_, advice)| advice.is_some() || cfg!(feature = "discovery"))
         .collect();
@@ -78,25 +96,25 @@ pub(super) fn warnings(
         (heading(kind, name), format!("nothing uses this name{advice}"))
     };
     let rest = (more > 0).then(|| {
-        (format!("[{}]: ", kind.section), format!("nothing uses {more} more of these names"))
+        (format!("[{}]: ", kind.section()), format!("nothing uses {more} more of these names"))
     });
     found.into_iter().take(MAX_WARNINGS).map(warning).chain(rest).collect()
 }
 
-fn unused<'a>(section: &'a dyn AnySection, uses: &Uses) -> Vec<&'a str> {
-    let used: HashSet<_> = uses.of(section.kind()).map(|used| used.name.as_str()).collect();
-    let mut names = section.names();
-    names.retain(|name| !used.contains(name) && !section.is_override(name));
-    names
+fn unused<'a, C: EntryConfig>(section: &'a Section<C>, uses: &Uses) -> Vec<&'a Entry<C>> {
+    let used: HashSet<_> = uses.of(C::KIND).map(|used| used.name.as_str()).collect();
+    let is_unused =
+        |entry: &&Entry<C>| !used.contains(&*entry.name) && entry.source != Source::Override;
+    section.entries.iter().filter(is_unused).collect()
 }
 
 fn advice(kind: Kind, name: &str, near: Option<&Use>) -> Option<String> {
     let spelling = letters(name);
     let means_all =
         ["default", "defaults", "all", "global", "*"].iter().any(|word| letters(word) == spelling);
-    let noun = kind.noun;
+    let noun = kind.noun();
     match near {
-        _ if means_all && kind != NamedPolicy::KIND => Some(format!(
+        _ if means_all && kind != Kind::Policy => Some(format!(
             "; for what every {noun} starts from, write [defaults.{noun}], or call `Config::default_{noun}`"
         )),
         Some(Use { name: meant, user, .. }) => Some(format!(

@@ -8,14 +8,12 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use super::Warning;
-use super::section::Section;
-use super::uses::{AlsoUsed, Uses};
-use crate::base::given::{Inherits, Partial};
+use super::section::{Entry, Section, Source, Warning};
 use crate::base::name::Name;
 use crate::base::spelling::{each_letter, fits_a_variable};
-use crate::mechanism::Configurable;
-use crate::mechanism::config_error::heading;
+use crate::guard::config_error::heading;
+use crate::guard::entry::EntryConfig;
+use crate::registry::uses::Uses;
 
 /// A name without its letter case and separators, but for those between digits, which tell
 /// `shard-1-11` from `shard-11-1`.
@@ -42,55 +40,48 @@ fn by_letters<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<Vec<char>, Op
 
 /// Gives a warning for each override that is a guess, since nothing is known to use its target,
 /// and for each that would make its target invalid, which is not applied.
-pub(super) fn merge<C: Configurable>(
+pub(super) fn merge<C: EntryConfig>(
     section: &mut Section<C>,
     uses: &Uses,
-    also_used: AlsoUsed<'_>,
+    is_claimed: impl Fn(&str) -> bool,
 ) -> Vec<Warning> {
-    let (positions, from_code) =
-        (mem::take(&mut section.variables), mem::take(&mut section.from_code));
-    let (mut variables, mut written) = (Vec::new(), Vec::new());
-    for (at, entry) in mem::take(&mut section.entries).into_iter().enumerate() {
-        if from_code.contains(&at) {
-            section.from_code.insert(written.len());
-        }
-        if positions.contains(&at) { variables.push(entry) } else { written.push(entry) }
-    }
+    let (mut variables, mut written): (Vec<_>, Vec<_>) =
+        mem::take(&mut section.entries).into_iter().partition(|it| it.source == Source::Variable);
     // A settings library gives them in no fixed order.
-    variables.sort_by(|(a, _), (b, _)| a.as_str().cmp(b));
+    variables.sort_by(|a, b| a.name.as_str().cmp(&b.name));
 
-    let names: Vec<_> = written.iter().map(|(name, _)| name.clone()).collect();
+    let names: Vec<_> = written.iter().map(|entry| entry.name.clone()).collect();
     let mut targets: HashMap<_, _> = names.iter().map(Name::as_str).zip(0..).collect();
     let used: HashSet<_> = uses.of(C::KIND).map(|used| used.name.as_str()).collect();
-    let is_used = |name: &str| used.contains(name) || also_used(C::KIND, name);
+    let is_used = |name: &str| used.contains(name) || is_claimed(name);
     let listed = by_letters(names.iter().map(Name::as_str));
     let in_code = by_letters(used.iter().copied().filter(|name| !fits_a_variable(name)));
     let defaults = section.defaults.clone().unwrap_or_default();
     let (mut previous, mut warnings) = (None, Vec::new());
-    for (name, keys) in variables {
-        let spelling = letters(&name);
+    for variable in variables {
+        let (name, spelling) = (&variable.name, letters(&variable.name));
         let meant = match targets.get_key_value(name.as_str()) {
             // Given twice, which the check that follows refuses.
-            _ if previous.replace(name.clone()).as_ref() == Some(&name) => None,
+            _ if previous.replace(name.clone()).as_ref() == Some(name) => None,
             Some((same, _)) => Some(*same),
-            None if is_used(&name) => None,
+            None if is_used(name) => None,
             None => listed.get(&spelling).or(in_code.get(&spelling)).copied().flatten(),
         };
         let Some(meant) = meant else {
-            written.push((name, keys));
+            written.push(variable);
             continue;
         };
         let at = *targets.entry(meant).or_insert_with(|| {
-            written.push((Name::new(meant), C::Config::default()));
+            written.push(Entry { name: Name::new(meant), config: C::default(), ..variable });
             written.len() - 1
         });
-        let merged = keys.over(&written[at].1);
-        let check = |config: &C::Config| C::check(&config.starting_from(&defaults));
-        if name != meant {
+        let merged = variable.config.over(&written[at].config);
+        let check = |config: &C| config.starting_from(&defaults).check();
+        if *name != meant {
             if let Err(invalid) = check(&merged) {
                 let warning = format!("it cannot override {meant:?}: {invalid}");
-                warnings.push((heading(C::KIND, &name), warning));
-                written.push((name, keys));
+                warnings.push((heading(C::KIND, name), warning));
+                written.push(variable);
                 continue;
             }
             if !is_used(meant) {
@@ -98,17 +89,15 @@ pub(super) fn merge<C: Configurable>(
                     "it is taken for an environment variable, and overrides {meant:?}; if the two \
                      are meant to differ, rename one"
                 );
-                warnings.push((heading(C::KIND, &name), warning));
+                warnings.push((heading(C::KIND, name), warning));
             }
             // Keys that are valid only with the target's were never an entry of their own.
-            if check(&keys).is_ok() {
-                section.overrides.insert(name.clone());
-                written.push((name, keys));
+            if check(&variable.config).is_ok() {
+                written.push(Entry { source: Source::Override, ..variable });
             }
         }
-        written[at].1 = merged;
         // Its keys now come from the operator, who may be lifting a force.
-        section.from_code.remove(&at);
+        (written[at].config, written[at].source) = (merged, Source::File);
     }
     section.entries = written;
     warnings

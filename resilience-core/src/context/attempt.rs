@@ -29,9 +29,9 @@ pub use uuid::Uuid;
 use super::effects::Effect;
 use super::key::{self, Taker};
 pub use super::tasks::{carry, carry_blocking, outside};
-use super::waits;
+use super::{Notes, Role, waits};
 use crate::base::time::{Nanos, Time};
-use crate::context::{self, Notes, Role};
+use crate::context;
 
 fn current<R>(edit: impl FnOnce(&mut Notes) -> R) -> Option<R> {
     context::innermost(|scope| (scope.frame.role != Role::Request).then(|| edit(&mut scope.notes)))?

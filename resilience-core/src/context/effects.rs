@@ -9,9 +9,8 @@ use super::key::{CallKey, Taker};
 use super::writes::Writes;
 
 /// What may have been changed, by how much it takes to allow a repeat.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
-    #[default]
     None,
     /// Nothing that a repeat would double, though there is no proof that it changed nothing.
     Unproven,
@@ -39,7 +38,7 @@ pub(crate) enum Proof {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct AttemptId(NonZeroU64);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Effects {
     // Of the latest attempt.
     /// Given on first need, so that a pending effect can find the attempt it belongs to.
@@ -65,6 +64,20 @@ pub(crate) struct Effects {
 
 // What a body does.
 impl Effects {
+    pub(crate) const NONE: Self = Self {
+        id: None,
+        attempt: Effect::None,
+        pending: 0,
+        at_stake: Effect::None,
+        call: Effect::None,
+        wrote: false,
+        in_doubt: false,
+        has_checkpoint: false,
+        key: CallKey::NONE,
+        #[cfg(feature = "http")]
+        writes: None,
+    };
+
     pub(crate) fn raise(&mut self, effect: Effect) {
         self.attempt = self.attempt.max(effect);
         self.call = self.call.max(effect);
@@ -293,7 +306,7 @@ mod tests {
 
     /// Once for an effect that has happened, and once for one under way.
     fn with(effect: Effect) -> [Effects; 2] {
-        let (mut done, mut pending) = (Effects::default(), Effects::default());
+        let (mut done, mut pending) = (Effects::NONE, Effects::NONE);
         done.raise(effect);
         pending.open(effect);
         [done, pending]
@@ -336,7 +349,7 @@ mod tests {
     #[test]
     fn an_error_proves_nothing_about_earlier_effects() {
         let is_proven = |act: &dyn Fn(&mut Effects)| {
-            let mut effects = Effects::default();
+            let mut effects = Effects::NONE;
             act(&mut effects);
             effects.fail_attempt(Proof::Rules, None);
             !effects.may_have_happened()

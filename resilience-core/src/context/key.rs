@@ -8,9 +8,8 @@ use crate::base::random;
 const DERIVED_KEYS: Uuid = Uuid::from_u128(0x7c1f_5d0e_93a4_4b6e_8f27_c05a_1e9d_b348);
 
 /// Who has asked for the key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Taker {
-    #[default]
     Nobody,
     /// That speaks for the one request.
     Request,
@@ -18,7 +17,7 @@ pub(crate) enum Taker {
     Author,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct CallKey {
     /// Nil until it is needed.
     pub(crate) value: Uuid,
@@ -31,6 +30,9 @@ pub(crate) struct CallKey {
 }
 
 impl CallKey {
+    pub(super) const NONE: Self =
+        Self { value: Uuid::nil(), is_derived: false, is_shared: false, taker: Taker::Nobody };
+
     pub(crate) fn derived_from(text: &str) -> Self {
         let value = Uuid::new_v5(&DERIVED_KEYS, text.as_bytes());
         Self { value, is_derived: true, is_shared: true, taker: Taker::Author }

@@ -4,9 +4,9 @@ use std::future::{Future, IntoFuture};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use super::carrying::Origin;
+use super::waits;
 use crate::context;
-use crate::context::carrying::Origin;
-use crate::context::waits;
 
 /// Takes this attempt's context into a future that another task will run.
 ///
@@ -37,7 +37,7 @@ use crate::context::waits;
 /// # }
 /// ```
 pub fn carry<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
-    let place = Origin::here().map_or(Place::Wherever, Place::In);
+    let place = Origin::here().map_or(Placement::Wherever, Placement::In);
     Placed { future: Some(future.into_future()), place }
 }
 
@@ -54,7 +54,7 @@ pub fn carry<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
 /// assert_eq!(number_elsewhere().unwrap(), 1);
 /// ```
 pub fn carry_blocking<F: FnOnce() -> R, R>(code: F) -> impl FnOnce() -> R {
-    let mut place = Origin::here().map_or(Place::Wherever, Place::In);
+    let mut place = Origin::here().map_or(Placement::Wherever, Placement::In);
     move || place.enter(|| waits::around_blocking(code))
 }
 
@@ -78,16 +78,16 @@ pub fn carry_blocking<F: FnOnce() -> R, R>(code: F) -> impl FnOnce() -> R {
 /// ```
 pub fn outside<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     let future = Some(context::hide(|| future.into_future()));
-    waits::accounted(Placed { future, place: Place::Outside })
+    waits::accounted(Placed { future, place: Placement::Outside })
 }
 
-enum Place {
+enum Placement {
     In(Origin),
     Outside,
     Wherever,
 }
 
-impl Place {
+impl Placement {
     fn enter<R>(&mut self, code: impl FnOnce() -> R) -> R {
         match self {
             Self::In(origin) => origin.enter(code),
@@ -101,7 +101,7 @@ pin_project_lite::pin_project! {
     struct Placed<F> {
         #[pin]
         future: Option<F>,
-        place: Place,
+        place: Placement,
     }
 
     impl<F> PinnedDrop for Placed<F> {
@@ -124,7 +124,7 @@ impl<F: Future> Future for Placed<F> {
             this.future.set(None);
             Poll::Ready(output)
         }));
-        *this.place = Place::Wherever;
+        *this.place = Placement::Wherever;
         Poll::Ready(output)
     }
 }

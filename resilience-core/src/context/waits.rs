@@ -4,7 +4,7 @@
 //! An *operation* is one `.await` of an annotated body. A body whose `.await`s we do not know, as
 //! under `Policy::run`, is one operation, which only an operation of ours can end.
 //!
-//! For the length of one poll, the attempt's [`Waits`] are in a thread-local cell. Our futures say
+//! For the length of one poll, the attempt's [`WaitLog`] are in a thread-local cell. Our futures say
 //! there that they were polled, and whoever polled them reads that afterwards.
 
 use std::cell::Cell;
@@ -13,11 +13,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::effects::{Effect, Proof};
+use super::stack::own_scope;
 
-thread_local!(static CURRENT: Cell<Waits> = const { Cell::new(Waits::NONE) });
+thread_local!(static CURRENT: Cell<WaitLog> = const { Cell::new(WaitLog::NONE) });
 
 #[inline(always)]
-fn edit<R>(change: impl FnOnce(&mut Waits) -> R) -> R {
+fn edit<R>(change: impl FnOnce(&mut WaitLog) -> R) -> R {
     // Unlike `with`, this is inlined.
     let changed = CURRENT.try_with(|current| {
         let mut waits = current.get();
@@ -62,11 +63,11 @@ const ANNOUNCED: u32 = !(ONE_ANNOUNCED - 1);
 
 /// Bits in one word: with separate fields, each copy of the whole would wait for their stores.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Waits {
+pub(crate) struct WaitLog {
     bits: u32,
 }
 
-impl Waits {
+impl WaitLog {
     pub(crate) const NONE: Self = Self { bits: 0 };
     pub(crate) const WANTING_NEWS: Self = Self { bits: WANTS_NEWS };
 
@@ -116,7 +117,7 @@ impl Waits {
     fn note_news(&mut self, place: Option<&'static Location<'static>>) {
         #[cold]
         fn note_place(place: Option<&'static Location<'static>>) {
-            super::own_scope(|scope| scope.notes.unseen_at = place);
+            own_scope(|scope| scope.notes.unseen_at = place);
         }
 
         if self.has(WANTS_NEWS) {
@@ -164,7 +165,7 @@ pub(crate) fn around_body<T>(poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
 
 /// Runs code whose waits are nobody's.
 pub(super) fn apart<R>(code: impl FnOnce() -> R) -> R {
-    struct Restore(Waits);
+    struct Restore(WaitLog);
 
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -172,7 +173,7 @@ pub(super) fn apart<R>(code: impl FnOnce() -> R) -> R {
         }
     }
 
-    let _restore = Restore(CURRENT.replace(Waits::NONE));
+    let _restore = Restore(CURRENT.replace(WaitLog::NONE));
     code()
 }
 
@@ -182,7 +183,7 @@ pub(crate) fn around_blocking<R>(code: impl FnOnce() -> R) -> R {
 
     impl Drop for Blocked {
         fn drop(&mut self) {
-            edit(Waits::wait_loosely);
+            edit(WaitLog::wait_loosely);
         }
     }
 
@@ -202,7 +203,7 @@ pub(crate) fn account(is_waiting: bool) {
 /// The waits that follow belong to another operation than those before.
 #[inline]
 pub fn next_operation() {
-    edit(Waits::move_on);
+    edit(WaitLog::move_on);
 }
 
 /// The body starts a task, which may write whether or not it is awaited.
@@ -382,7 +383,7 @@ impl Operation {
     }
 
     #[inline(always)]
-    fn note_unseen(&mut self, waits: &mut Waits, at: &'static Location<'static>) {
+    fn note_unseen(&mut self, waits: &mut WaitLog, at: &'static Location<'static>) {
         // An operation inside this one may have had its answer since the last wait.
         if !std::mem::replace(&mut self.was_unseen, true) || !waits.has(LATEST_OPEN) {
             waits.begin_unseen(LATEST_OPEN, Some(at));

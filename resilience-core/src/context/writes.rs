@@ -65,7 +65,7 @@ struct Write {
 
 /// What the attempts of a call have in common, even two that run at once.
 #[derive(Debug, Default)]
-struct History {
+struct WriteHistory {
     /// It has the call's own key.
     first_target: Option<Target>,
     writes: Vec<Write>,
@@ -77,7 +77,7 @@ struct History {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Writes {
-    history: Arc<Mutex<History>>,
+    history: Arc<Mutex<WriteHistory>>,
 
     // Of the latest attempt.
     /// How many keys each target has had. Those for which there is no room share the nil target.
@@ -282,7 +282,7 @@ impl Writes {
         self.send(&mut history, at, given)
     }
 
-    fn send(&mut self, history: &mut History, at: usize, given: Uuid) -> Admitted {
+    fn send(&mut self, history: &mut WriteHistory, at: usize, given: Uuid) -> Admitted {
         let write = &mut history.writes[at];
         write.sends = write.sends.saturating_add(1);
         self.sent.insert(write.key, Some(given));

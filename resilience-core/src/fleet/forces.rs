@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use crate::base::name::MAX_NAME_BYTES;
 use crate::base::time::{Nanos, Time};
-use crate::mechanism::membership::Force;
+use crate::guard::membership::Force;
 
 /// The most that are forced at once.
 pub(super) const MOST_NAMES: usize = 256;
@@ -21,7 +21,7 @@ const WORDS: [(&str, Option<Force>); 3] =
 
 /// Times are Unix milliseconds on Redis's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Entry {
+pub(super) struct ForceEntry {
     /// Zero for a new one, whose `end` is then its length.
     pub(super) stamp: u64,
     pub(super) force: Option<Force>,
@@ -29,7 +29,7 @@ pub(super) struct Entry {
     pub(super) end: u64,
 }
 
-impl Entry {
+impl ForceEntry {
     pub(super) fn word(&self) -> &'static str {
         WORDS.iter().find(|(_, force)| *force == self.force).map_or("none", |(word, _)| word)
     }
@@ -47,26 +47,26 @@ impl Entry {
 }
 
 #[derive(Debug)]
-struct Known {
-    entry: Entry,
+struct KnownForce {
+    entry: ForceEntry,
     /// On this process's clock, so that it ends without Redis.
     ends: Time,
 }
 
-impl Known {
+impl KnownForce {
     fn force(&self, now: Time) -> Option<Force> {
         self.entry.force.filter(|_| now < self.ends)
     }
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Forces(BTreeMap<String, Known>);
+pub(super) struct Forces(BTreeMap<String, KnownForce>);
 
 /// What a reading of Redis showed.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Findings {
+pub(super) struct ForcesRead {
     /// The entries that Redis should have, and has not.
-    pub(super) lost: Vec<(String, Entry)>,
+    pub(super) lost: Vec<(String, ForceEntry)>,
     pub(super) unreadable: usize,
 }
 
@@ -76,35 +76,36 @@ impl Forces {
         stored: &[(Vec<u8>, Vec<u8>)],
         redis_now: u64,
         now: Time,
-    ) -> Findings {
+    ) -> ForcesRead {
         let read: BTreeMap<_, _> = (stored.iter())
             .filter_map(|(name, value)| {
-                Some((std::str::from_utf8(name).ok()?, Entry::parse(value)?))
+                Some((std::str::from_utf8(name).ok()?, ForceEntry::parse(value)?))
             })
             .filter(|(name, _)| name.len() <= MAX_NAME_BYTES)
             .collect();
         for (&name, &entry) in &read {
-            let is_news = |known: &Known| known.entry != entry && known.entry.stamp <= entry.stamp;
+            let is_news =
+                |known: &KnownForce| known.entry != entry && known.entry.stamp <= entry.stamp;
             if self.0.get(name).is_none_or(is_news) {
                 let left = Nanos::from_millis(entry.end.saturating_sub(redis_now));
                 let ends = if entry.end == 0 { Time::NEVER } else { now + left };
-                self.0.insert(name.to_owned(), Known { entry, ends });
+                self.0.insert(name.to_owned(), KnownForce { entry, ends });
             }
         }
         if let Some(excess @ 1..) = self.0.len().checked_sub(MOST_ENTRIES) {
-            let worth = |known: &Known| (known.force(now).is_some(), known.entry.stamp);
+            let worth = |known: &KnownForce| (known.force(now).is_some(), known.entry.stamp);
             let mut all: Vec<_> =
                 self.0.iter().map(|(name, it)| (worth(it), name.clone())).collect();
             all.sort();
             all[..excess].iter().for_each(|(_, name)| _ = self.0.remove(name));
         }
-        let is_lost = |name: &str, known: &Known| match read.get(name) {
+        let is_lost = |name: &str, known: &KnownForce| match read.get(name) {
             Some(entry) => entry.stamp < known.entry.stamp,
             None => stored.len() < MOST_ENTRIES || known.force(now).is_some(),
         };
         let lost = self.0.iter().filter(|(name, known)| is_lost(name, known));
         let lost = lost.map(|(name, known)| (name.clone(), known.entry)).collect();
-        Findings { lost, unreadable: stored.len() - read.len() }
+        ForcesRead { lost, unreadable: stored.len() - read.len() }
     }
 
     pub(super) fn in_force(&self, now: Time) -> BTreeMap<String, Force> {
@@ -133,9 +134,9 @@ mod tests {
     #[test]
     fn an_older_entry_neither_wins_nor_stays() {
         let mut forces = Forces::default();
-        assert_eq!(forces.merge(&stored(&[("a", "20 none 0")]), 30, NOW), Findings::default());
+        assert_eq!(forces.merge(&stored(&[("a", "20 none 0")]), 30, NOW), ForcesRead::default());
         let found = forces.merge(&stored(&[("a", "10 open 0")]), 40, NOW);
-        assert_eq!(found.lost, [("a".to_owned(), Entry { stamp: 20, force: None, end: 0 })]);
+        assert_eq!(found.lost, [("a".to_owned(), ForceEntry { stamp: 20, force: None, end: 0 })]);
         assert!(forces.in_force(NOW).is_empty());
     }
 

@@ -12,18 +12,17 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use super::forces::{Entry, Forces};
-use super::store::{Caller, Roll, Store};
+use super::forces::{ForceEntry, Forces};
+use super::store::{Caller, FleetStore, Roll};
 use super::thread::Home;
 use crate::base::random;
 use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
-use crate::mechanism::follow_fleet;
-use crate::mechanism::ledger::{Ledger, Question, Reply};
-use crate::mechanism::membership::Membership;
-use crate::outcome::event::Event;
+use crate::guard::ledger::{Ledger, LedgerReply, Question};
+use crate::guard::membership::Membership;
 use crate::registry::Registry;
-use crate::registry::report::report;
+use crate::report::environment::report;
+use crate::report::event::Event;
 
 const BEAT: Duration = Duration::from_secs(1);
 const BEAT_WHILE_LOST: Duration = Duration::from_millis(500);
@@ -44,7 +43,7 @@ enum Trouble {
 }
 
 #[derive(Default)]
-struct Memory {
+struct Recollection {
     forces: Forces,
     size: u32,
     beats_to_fill: u8,
@@ -53,18 +52,18 @@ struct Memory {
 
 pub(super) struct Member {
     this: Weak<Self>,
-    store: Arc<Store>,
+    store: Arc<FleetStore>,
     id: String,
     home: Home,
     runtime: Handle,
-    memory: Mutex<Memory>,
+    memory: Mutex<Recollection>,
     forces_changed: Notify,
 }
 
 impl Member {
     /// Runs on the fleet's thread. With an `assumed` size, it joins even if Redis is out of reach.
     pub(super) async fn join(
-        store: Arc<Store>,
+        store: Arc<FleetStore>,
         home: Home,
         assumed: Option<u32>,
     ) -> io::Result<Arc<Self>> {
@@ -74,7 +73,10 @@ impl Member {
             id: Uuid::from_bytes(random::bytes()).simple().to_string(),
             home,
             runtime: Handle::current(),
-            memory: Mutex::new(Memory { size: assumed.unwrap_or(1), ..Memory::default() }),
+            memory: Mutex::new(Recollection {
+                size: assumed.unwrap_or(1),
+                ..Recollection::default()
+            }),
             forces_changed: Notify::new(),
         });
         let first = match member.introduce().await {
@@ -111,7 +113,7 @@ impl Member {
     }
 
     fn with_membership<R>(&self, work: impl FnOnce(&Membership) -> R) -> Option<R> {
-        self.home.enter(|registry| work(&registry.part()))
+        self.home.enter(|registry| work(&registry.fleet))
     }
 
     async fn keep_beating(self: Arc<Self>) {
@@ -129,7 +131,11 @@ impl Member {
     }
 
     /// Gives the forces that Redis has lost.
-    async fn beat(&self, was_lost: bool, writes: &[(String, Entry)]) -> Vec<(String, Entry)> {
+    async fn beat(
+        &self,
+        was_lost: bool,
+        writes: &[(String, ForceEntry)],
+    ) -> Vec<(String, ForceEntry)> {
         let caller = Caller::Member { id: &self.id, was_lost };
         let Some(roll) = self.exchange(|| self.store.sync(caller, writes, LIMIT)).await else {
             return Vec::new();
@@ -191,7 +197,7 @@ impl Member {
     }
 
     /// Takes in what Redis holds, and gives the forces that it has lost.
-    pub(super) fn learn(&self, roll: &Roll) -> Vec<(String, Entry)> {
+    pub(super) fn learn(&self, roll: &Roll) -> Vec<(String, ForceEntry)> {
         let mut memory = lock(&self.memory);
         memory.beats_to_fill =
             if roll.was_missing { BEATS_TO_FILL } else { memory.beats_to_fill.saturating_sub(1) };
@@ -207,7 +213,7 @@ impl Member {
     }
 
     fn apply(&self, registry: &Registry) {
-        let (membership, memory) = (registry.part::<Membership>(), lock(&self.memory));
+        let (membership, memory) = (&registry.fleet, lock(&self.memory));
         let resized = membership.resize(memory.size);
         let forces = memory.forces.in_force(Time::now());
         drop(memory);
@@ -216,7 +222,7 @@ impl Member {
             info!(target: "resilience", service = %self.store.service, ?forces, "the fleet's forces changed");
         }
         if resized || forced {
-            follow_fleet(registry);
+            registry.follow_fleet();
         }
     }
 
@@ -253,7 +259,7 @@ impl Member {
 }
 
 impl Ledger for Member {
-    fn ask(&self, question: Question, reply: Reply) {
+    fn ask(&self, question: Question, reply: LedgerReply) {
         let Some(member) = self.this.upgrade() else { return };
         self.runtime.spawn(async move {
             let answer = member.exchange(|| member.store.ask(&question, LIMIT)).await;

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use self::forces::{Entry, MOST_NAMES};
+use self::forces::{ForceEntry, MOST_NAMES};
 use self::member::{Member, PATIENT_LIMIT, already_joined};
-use self::store::{Caller, Store};
+use self::store::{Caller, FleetStore};
 use self::thread::Home;
 use crate::base::name::MAX_NAME_BYTES;
 use crate::base::time::Nanos;
-use crate::mechanism::membership::{Force, Membership};
+use crate::guard::membership::Force;
 use crate::registry::Registry;
 
 /// A handle to a **fleet**: the processes that have joined one Redis under one service's name.
@@ -38,7 +38,7 @@ use crate::registry::Registry;
 /// to Redis on a thread of its own, so these futures run on any executor.
 #[derive(Clone)]
 pub struct Fleet {
-    store: Arc<Store>,
+    store: Arc<FleetStore>,
     member: Option<Arc<Member>>,
 }
 
@@ -78,7 +78,7 @@ impl Fleet {
     /// As for [`join`](Self::join), but that a process may connect any number of times.
     pub async fn connect(url: &str, service: &str) -> io::Result<Self> {
         check_name("the service's name", service)?;
-        let store = Arc::new(Store::new(url, service));
+        let store = Arc::new(FleetStore::new(url, service));
         thread::run(async {
             store.try_out(PATIENT_LIMIT).await?;
             Ok(Self { store, member: None })
@@ -88,10 +88,10 @@ impl Fleet {
 
     async fn enter(url: &str, service: &str, assumed: Option<u32>) -> io::Result<Self> {
         check_name("the service's name", service)?;
-        if Registry::current().part::<Membership>().joined.get().is_some() {
+        if Registry::current().fleet.joined.get().is_some() {
             return Err(already_joined());
         }
-        let store = Arc::new(Store::new(url, service));
+        let store = Arc::new(FleetStore::new(url, service));
         let member =
             thread::run(Member::join(Arc::clone(&store), Home::current(), assumed)).await?;
         Ok(Self { store, member: Some(member) })
@@ -152,7 +152,7 @@ impl Fleet {
             ));
         }
         let end = expiry.map_or(0, |expiry| Nanos::of(expiry).nanos().div_ceil(1_000_000));
-        let writes = [(name.to_owned(), Entry { stamp: 0, force, end })];
+        let writes = [(name.to_owned(), ForceEntry { stamp: 0, force, end })];
         let Self { store, member } = self.clone();
         thread::run(async move {
             let send = || store.sync(Caller::Tool, &writes, PATIENT_LIMIT);

@@ -22,12 +22,12 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::forces::{Entry, MOST_NAMES};
+use super::forces::{ForceEntry, MOST_NAMES};
 use crate::base::name::Name;
 use crate::base::time::Nanos;
-use crate::integration::redis::Link;
-use crate::mechanism::ledger::{Account, Answer, Question, Stamp};
-use crate::mechanism::rate_limit::{EARLY, SLOWDOWN};
+use crate::guard::ledger::{Account, LedgerAnswer, Question, Stamp};
+use crate::guard::rate_limit::{EARLY, SLOWDOWN};
+use crate::link::Link;
 
 /// A grant starts within this time, which bounds how late a pause can reach a process.
 const HORIZON: Nanos = Nanos::from_millis(25);
@@ -57,14 +57,14 @@ pub(super) enum Caller<'a> {
     Member { id: &'a str, was_lost: bool },
 }
 
-pub(super) struct Store {
+pub(super) struct FleetStore {
     pub(super) service: Name,
     url: String,
     prefix: String,
     link: OnceCell<Link>,
 }
 
-impl Store {
+impl FleetStore {
     pub(super) fn new(url: &str, service: &str) -> Self {
         let prefix = format!("resilience:fleet:1:{{{}}}:", utf8_percent_encode(service, ESCAPED));
         Self { service: Name::new(service), url: url.to_owned(), prefix, link: OnceCell::new() }
@@ -93,7 +93,7 @@ impl Store {
     pub(super) async fn sync(
         &self,
         caller: Caller<'_>,
-        writes: &[(String, Entry)],
+        writes: &[(String, ForceEntry)],
         limit: Duration,
     ) -> io::Result<Roll> {
         let keys = ["members", "forces", "resume"].map(|key| format!("{}{key}", self.prefix));
@@ -129,7 +129,11 @@ impl Store {
     }
 
     /// Also says whether it replaced a record that it could not read.
-    pub(super) async fn ask(&self, ask: &Question, limit: Duration) -> io::Result<(Answer, bool)> {
+    pub(super) async fn ask(
+        &self,
+        ask: &Question,
+        limit: Duration,
+    ) -> io::Result<(LedgerAnswer, bool)> {
         let micros = |time: Nanos| time.nanos() / 1_000;
         let mut command = redis::cmd("EVAL");
         command.arg(include_str!("quota.lua")).arg(1).arg(self.key_of(&ask.account));
@@ -140,10 +144,10 @@ impl Store {
         let Some((granted, first, slack, interval, stamp, turn, is_booked, paused, was_unreadable)) =
             self.run(&command, limit).await?
         else {
-            return Ok((Answer { has_no_room: true, ..Answer::default() }, false));
+            return Ok((LedgerAnswer { has_no_room: true, ..LedgerAnswer::default() }, false));
         };
         let time = |micros: u64| Nanos::new(micros.saturating_mul(1_000));
-        let answer = Answer {
+        let answer = LedgerAnswer {
             granted,
             first: time(first),
             slack: time(slack),

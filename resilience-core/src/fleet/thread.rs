@@ -7,7 +7,7 @@ use std::io;
 use std::sync::{Arc, Weak};
 
 use tokio::runtime::{Builder, Handle};
-use tokio::task::AbortHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::base::shared::Ref;
 use crate::base::sync::{Mutex, lock};
@@ -40,17 +40,7 @@ pub(super) fn runtime() -> io::Result<Handle> {
 pub(super) async fn run<T: Send + 'static>(
     work: impl Future<Output = io::Result<T>> + Send + 'static,
 ) -> io::Result<T> {
-    struct StopOnDrop(AbortHandle);
-
-    impl Drop for StopOnDrop {
-        fn drop(&mut self) {
-            self.0.abort();
-        }
-    }
-
-    let task = runtime()?.spawn(work);
-    let _stop = StopOnDrop(task.abort_handle());
-    task.await?
+    AbortOnDropHandle::new(runtime()?.spawn(work)).await?
 }
 
 /// The registry that joined. A test's private one leaves the fleet when it is dropped.
@@ -74,10 +64,10 @@ impl Home {
             Self::Test(registry) => Ref::Counted(registry.upgrade()?),
         };
         #[cfg(feature = "test-util")]
-        crate::registry::testing::resume(registry.clone());
+        registry.enter();
         let result = work(&registry);
         #[cfg(feature = "test-util")]
-        crate::registry::testing::leave(&registry);
+        registry.leave();
         Some(result)
     }
 }

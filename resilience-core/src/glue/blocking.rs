@@ -3,29 +3,28 @@
 use std::future::Future;
 use std::pin::Pin;
 
+use crate::call::Call;
+use crate::call::blocking::run_attempt;
+use crate::call::halt::Failed;
 use crate::context::waits;
-use crate::engine::call::{Call, HoldsPlan};
-use crate::engine::judgement::Failed;
 
-impl<P: HoldsPlan> Call<P> {
-    /// The next attempt, with the wait before it.
-    pub fn blocking_attempt<R, T, E>(
-        &mut self,
-        body: impl FnOnce() -> R,
-        into_result: impl FnOnce(R) -> Result<T, E>,
-        signal: Pin<&mut Option<impl Future>>,
-    ) -> Result<T, Failed<E>> {
-        self.run_attempt(signal, || into_result(body()))
-    }
+/// The next attempt, with the wait before it.
+pub fn blocking_attempt<R, T, E>(
+    call: &mut Call,
+    body: impl FnOnce() -> R,
+    into_result: impl FnOnce(R) -> Result<T, E>,
+    signal: Pin<&mut Option<impl Future>>,
+) -> Result<T, Failed<E>> {
+    run_attempt(call, signal, || into_result(body()))
+}
 
-    /// The fallback, after the call gave up.
-    pub fn blocking_fallback<T, E>(
-        &mut self,
-        fallback: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E> {
-        self.start_fallback();
-        let result = self.in_fallback(|| waits::around_blocking(fallback));
-        self.end_fallback(result.is_ok());
-        result
-    }
+/// The fallback, after the call gave up.
+pub fn blocking_fallback<T, E>(
+    call: &mut Call,
+    fallback: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    call.start_fallback();
+    let result = call.in_fallback(|| waits::around_blocking(fallback));
+    call.end_fallback(result.is_ok());
+    result
 }

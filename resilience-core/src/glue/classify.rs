@@ -6,7 +6,7 @@ use super::arguments::Probe;
 use crate::classify::erased::classify_any;
 use crate::classify::transient::{Transient, type_label};
 pub use crate::classify::verdict::Verdict;
-use crate::outcome::error::Error;
+use crate::report::error::Error;
 
 /// `From<Error>`, with an error message that shows the fix.
 #[diagnostic::on_unimplemented(

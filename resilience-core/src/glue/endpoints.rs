@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard};
 
-use crate::engine::call::{Call, OwnPlan};
+use crate::call::Call;
 
 /// The value of `endpoints`.
 #[diagnostic::on_unimplemented(
@@ -48,9 +48,7 @@ impl<L: EndpointList> EndpointList for LazyLock<L> {
     }
 }
 
-impl Call<OwnPlan> {
-    /// The option `endpoints`. It goes last, when the mechanisms are known, and keeps no borrow.
-    pub fn endpoints(&mut self, list: &(impl EndpointList + ?Sized)) {
-        self.route_through(&list.texts());
-    }
+/// The option `endpoints`. It goes last, when the mechanisms are known, and keeps no borrow.
+pub fn endpoints(call: &mut Call, list: &(impl EndpointList + ?Sized)) {
+    call.route_through(&list.texts());
 }

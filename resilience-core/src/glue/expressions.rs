@@ -1,15 +1,15 @@
 //! Options whose values are expressions.
 
 use std::fmt::Display;
+use std::time::Duration;
 
-use crate::engine::call::{Call, HoldsPlan, OwnPlan};
-use crate::mechanism::breaker::handle;
-use crate::mechanism::choice::Choice;
-use crate::options::annotation::Annotation;
-use crate::options::plan::Plan;
-use crate::options::table::names::*;
-use crate::options::table::with_options;
+use crate::base::time::Nanos;
+use crate::call::Call;
+use crate::options::backoff::Backoff;
+use crate::options::settings::Settings;
+use crate::options::written::Payer;
 use crate::policy::Policy;
+use crate::registry::handle::Breaker;
 
 /// The value of `retries`.
 #[diagnostic::on_unimplemented(
@@ -51,11 +51,9 @@ impl<T: Display + ?Sized> KeyText for T {
     }
 }
 
-impl<P: HoldsPlan> Call<P> {
-    /// The option `idempotency_key`.
-    pub fn idempotency_key(&mut self, text: &(impl KeyText + ?Sized)) {
-        self.derive_key(&text.text());
-    }
+/// The option `idempotency_key`.
+pub fn idempotency_key(call: &mut Call, text: &(impl KeyText + ?Sized)) {
+    call.derive_key(&text.text());
 }
 
 /// The value of `timeout`, `total_timeout`, `retry_for` or `hedge_after`.
@@ -104,57 +102,34 @@ pub fn time_limit(limit: impl TimeLimit) -> Option<Nanos> {
     limit.limit().map(Nanos::of)
 }
 
-macro_rules! setters {
-    (plain { $($(#[$doc:meta])* $name:ident: $type:ident $row:tt)+ } shared $shared:tt) => {$(
-        #[doc = concat!("The option `", stringify!($name), "`.")]
-        #[inline]
-        pub fn $name(&mut self, value: Option<<$type as Stores>::Stored>) {
-            self.plan.0.options.settings.$name = value;
-        }
-    )+};
+/// An expression for `idempotent` or `retry_nested`.
+#[inline]
+pub fn flag(yes: bool) -> Option<bool> {
+    Some(yes)
 }
 
-impl Call<OwnPlan> {
-    /// A call whose plan starts as that of the literal options, and is adjusted from there.
-    #[inline(always)]
-    pub fn adjustable(annotation: &'static Annotation) -> Self {
-        Self::new(OwnPlan(Plan::clone(&annotation.plan())))
-    }
+/// Where an expression's value goes, for most options.
+#[inline]
+pub fn settings(call: &mut Call) -> &mut Settings {
+    &mut call.plan_mut().options.settings
+}
 
-    with_options!(setters);
+/// The option `breaker`.
+pub fn breaker(call: &mut Call, breaker: &Breaker) {
+    call.plan_mut().options.breaker = Some(breaker.0.clone());
+}
 
-    /// The option `idempotent`.
-    pub fn idempotent(&mut self, yes: bool) {
-        self.plan.0.options.settings.safety.idempotent = Some(yes);
-    }
+/// The option `budget`.
+pub fn budget(call: &mut Call, yes: bool) {
+    call.plan_mut().options.budget = Some(Payer::enabled(yes));
+}
 
-    /// The option `retry_nested`.
-    pub fn retry_nested(&mut self, yes: bool) {
-        self.plan.0.options.settings.safety.retry_nested = yes;
-    }
+/// The option `policy`, as an expression. It goes after the options that it overrides.
+pub fn policy(call: &mut Call, policy: &Policy) {
+    policy.apply_to(&mut call.plan_mut().options);
+}
 
-    /// The option `breaker`.
-    pub fn breaker(&mut self, breaker: &handle::Breaker) {
-        self.plan.0.options.breaker = Choice::This(breaker.0.clone());
-    }
-
-    /// The option `budget`.
-    pub fn budget(&mut self, yes: bool) {
-        self.plan.0.options.budget = Choice::enabled(yes);
-    }
-
-    /// The option `policy`, as an expression. It goes after the options that it overrides.
-    pub fn policy(&mut self, policy: &Policy) {
-        policy.apply_to(&mut self.plan.0.options);
-    }
-
-    /// The option `policy`, as a name.
-    pub fn named_policy(&mut self, annotation: &Annotation) {
-        annotation.apply_policy_to(&mut self.plan.0);
-    }
-
-    /// The option `per`. It goes last, when the mechanisms are known.
-    pub fn per(&mut self, key: &(impl AsRef<str> + ?Sized)) {
-        self.plan.0.narrow_to(key.as_ref());
-    }
+/// The option `per`. It goes last, when the guards are known.
+pub fn per(call: &mut Call, key: &(impl AsRef<str> + ?Sized)) {
+    call.plan_mut().narrow_to(key.as_ref());
 }

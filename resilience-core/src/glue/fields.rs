@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::classify::erased::classify;
 use crate::classify::transient::Transient;
 use crate::classify::verdict::Verdict;
-use crate::outcome::error::Error;
+use crate::report::error::Error;
 
 /// Carries a field into method resolution.
 #[derive(Debug)]
@@ -14,16 +14,16 @@ pub struct Field<'a, T: ?Sized>(pub &'a T);
 
 /// Called on `&&&&Field`, so that the impl with the most references that applies is chosen.
 pub trait AskField {
-    /// [`Found`] or [`Opaque`].
+    /// [`FieldVerdict`] or [`Opaque`].
     type Answer;
     /// Classifies the field.
     fn __ask(&self) -> Self::Answer;
 }
 
 impl<T: Transient + ?Sized> AskField for &&&Field<'_, T> {
-    type Answer = Found;
-    fn __ask(&self) -> Found {
-        Found(self.0.verdict())
+    type Answer = FieldVerdict;
+    fn __ask(&self) -> FieldVerdict {
+        FieldVerdict(self.0.verdict())
     }
 }
 
@@ -31,9 +31,9 @@ impl<T: Transient + ?Sized> AskField for &&&Field<'_, T> {
 macro_rules! ask_through {
     ($($pointer:ty),+) => {$(
         impl<T: StdError + 'static> AskField for &&Field<'_, $pointer> {
-            type Answer = Found;
-            fn __ask(&self) -> Found {
-                Found(classify(&**self.0))
+            type Answer = FieldVerdict;
+            fn __ask(&self) -> FieldVerdict {
+                FieldVerdict(classify(&**self.0))
             }
         }
     )+};
@@ -41,9 +41,9 @@ macro_rules! ask_through {
 ask_through!(Box<T>, Arc<T>);
 
 impl<T: StdError + 'static> AskField for &Field<'_, T> {
-    type Answer = Found;
-    fn __ask(&self) -> Found {
-        Found(classify(self.0))
+    type Answer = FieldVerdict;
+    fn __ask(&self) -> FieldVerdict {
+        FieldVerdict(classify(self.0))
     }
 }
 
@@ -56,9 +56,9 @@ impl<'a, T: ?Sized> AskField for Field<'a, T> {
 
 /// The verdict of a field that is an error.
 #[derive(Debug)]
-pub struct Found(Verdict);
+pub struct FieldVerdict(Verdict);
 
-impl Found {
+impl FieldVerdict {
     /// For a source.
     pub fn or(self, _: Verdict) -> Verdict {
         self.0

@@ -7,12 +7,12 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 
 use super::stopping::HasCall;
+use crate::call::Call;
+use crate::call::halt::{Failed, Next, Schedule};
 use crate::classify::transient::Verdict;
 use crate::context::waits;
-use crate::engine::call::{Call, HoldsPlan};
-use crate::engine::judgement::{Failed, Next, Schedule};
-use crate::outcome::error::Error;
-use crate::outcome::hooks::GiveUp;
+use crate::report::error::Error;
+use crate::report::hooks::GiveUp;
 
 /// A `Result`, under any alias.
 #[diagnostic::on_unimplemented(
@@ -64,25 +64,21 @@ pub fn from_result<R: Fallible<Value = T, Error = E>, T, E>(result: Result<T, E>
 pin_project! {
     /// One attempt, with the wait before it.
     #[derive(Debug)]
-    pub struct Attempting<'a, P: HoldsPlan, F, S> {
-        call: &'a mut Call<P>,
+    pub struct Attempting<'a, F, S> {
+        call: &'a mut Call,
         into_result: S,
         #[pin]
         body: Option<F>,
     }
 }
 
-impl<P: HoldsPlan, F, S> HasCall for Attempting<'_, P, F, S> {
-    type Plan = P;
-
-    fn call(self: Pin<&mut Self>) -> &mut Call<P> {
+impl<F, S> HasCall for Attempting<'_, F, S> {
+    fn call(self: Pin<&mut Self>) -> &mut Call {
         self.project().call
     }
 }
 
-impl<P: HoldsPlan, F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future
-    for Attempting<'_, P, F, S>
-{
+impl<F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future for Attempting<'_, F, S> {
     type Output = Result<T, Failed<E>>;
 
     #[inline]
@@ -97,14 +93,14 @@ impl<P: HoldsPlan, F: Future, S: Fn(F::Output) -> Result<T, E>, T, E> Future
 pin_project! {
     /// A fallback, run inside the call's context.
     #[derive(Debug)]
-    pub struct Fallback<'a, P: HoldsPlan, F> {
-        call: &'a mut Call<P>,
+    pub struct Fallback<'a, F> {
+        call: &'a mut Call,
         #[pin]
         fallback: F,
     }
 }
 
-impl<P: HoldsPlan, F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'_, P, F> {
+impl<F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'_, F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
@@ -117,34 +113,32 @@ impl<P: HoldsPlan, F: Future<Output = Result<T, E>>, T, E> Future for Fallback<'
     }
 }
 
-impl<P: HoldsPlan> Call<P> {
-    /// The next attempt.
-    #[inline]
-    pub fn attempt<F: Future, S: Fn(F::Output) -> R, R>(
-        &mut self,
-        body: F,
-        into_result: S,
-    ) -> Attempting<'_, P, F, S> {
-        Attempting { into_result, call: self, body: Some(body) }
-    }
+/// The next attempt.
+#[inline]
+pub fn attempt<F: Future, S: Fn(F::Output) -> R, R>(
+    call: &mut Call,
+    body: F,
+    into_result: S,
+) -> Attempting<'_, F, S> {
+    Attempting { into_result, call, body: Some(body) }
+}
 
-    /// Always `Some`. With a bare `Infallible` for a result, older compilers warn of what follows.
-    #[inline(always)]
-    pub fn judged<E>(
-        &mut self,
-        failed: Failed<E>,
-        classify: impl FnOnce(&E) -> Verdict,
-        convert: impl FnMut(Error) -> E,
-        schedule: Schedule<'_, E>,
-    ) -> Option<(E, Next)> {
-        Some(self.judge(failed, classify, convert, schedule))
-    }
+/// Always `Some`. With a bare `Infallible` for a result, older compilers warn of what follows.
+#[inline(always)]
+pub fn judged<E>(
+    call: &mut Call,
+    failed: Failed<E>,
+    classify: impl FnOnce(&E) -> Verdict,
+    convert: impl FnMut(Error) -> E,
+    schedule: Schedule<'_, E>,
+) -> Option<(E, Next)> {
+    Some(call.judge(failed, classify, convert, schedule))
+}
 
-    /// The fallback, after the call gave up.
-    pub fn fallback<F: Future>(&mut self, fallback: F) -> Fallback<'_, P, F> {
-        self.start_fallback();
-        Fallback { call: self, fallback }
-    }
+/// The fallback, after the call gave up.
+pub fn fallback<F: Future>(call: &mut Call, fallback: F) -> Fallback<'_, F> {
+    call.start_fallback();
+    Fallback { call, fallback }
 }
 
 /// Calls a `fallback`, giving its closure the types that it needs.

@@ -9,16 +9,16 @@ use super::arguments::Probe;
 use super::expressions::TimeLimit;
 use super::stopping::HasCall;
 use crate::base::time::Nanos;
+use crate::call::Call;
+use crate::call::halt::Failed;
+use crate::call::hedge::{Contest, Race};
 use crate::classify::transient::Verdict;
 use crate::context::waits;
-use crate::engine::call::{Call, HoldsPlan};
-use crate::engine::hedging::Race;
-use crate::engine::judgement::Failed;
 pub use crate::options::hedge::Hedge;
 
 /// An expression for `hedge_after`.
 pub fn hedge(delay: impl TimeLimit) -> Option<Hedge> {
-    Some(delay.limit().map_or(Hedge::OFF, |delay| Hedge::after(Nanos::of(delay))))
+    Some(delay.limit().map_or(Hedge::Off, |delay| Hedge::After(Nanos::of(delay))))
 }
 
 /// Stands for the classifier of a hedged call, whose errors come already classified.
@@ -50,11 +50,9 @@ impl<T> AllBorrowIt<T> for &Probe<T> {}
 
 pin_project_lite::pin_project! {
     /// One attempt and perhaps its hedge, with the wait before them.
-    pub struct Hedging<'a, P: HoldsPlan, M, F, S, C> {
-        call: &'a mut Call<P>,
-        make: M,
-        into_result: S,
-        classify: C,
+    pub struct Hedging<'a, M, F, S, C> {
+        call: &'a mut Call,
+        contest: Contest<M, S, C>,
         race: Race,
         #[pin]
         first: Option<F>,
@@ -62,22 +60,22 @@ pin_project_lite::pin_project! {
         second: Option<F>,
     }
 
-    impl<P: HoldsPlan, M, F, S, C> PinnedDrop for Hedging<'_, P, M, F, S, C> {
+    impl<M, F, S, C> PinnedDrop for Hedging<'_, M, F, S, C> {
         /// The call itself sees to the attempt that it holds.
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
-            this.race.drop_the_other(this.call, &mut [this.first, this.second], true);
+            this.race.abandon(this.call, this.second);
         }
     }
 }
 
-impl<P: HoldsPlan, M, F, S, C> fmt::Debug for Hedging<'_, P, M, F, S, C> {
+impl<M, F, S, C> fmt::Debug for Hedging<'_, M, F, S, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Hedging").field(&self.call).finish()
     }
 }
 
-impl<P: HoldsPlan, M, F, S, C, T, E> Future for Hedging<'_, P, M, F, S, C>
+impl<M, F, S, C, T, E> Future for Hedging<'_, M, F, S, C>
 where
     M: Fn() -> F,
     F: Future,
@@ -88,49 +86,36 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let polled = this.race.poll(
-            this.call,
-            cx,
-            [this.first, this.second],
-            this.make,
-            this.into_result,
-            this.classify,
-        );
+        let polled = this.race.poll(this.call, cx, [this.first, this.second], this.contest);
         waits::account(polled.is_pending());
         polled
     }
 }
 
-impl<P: HoldsPlan, M, F, S, C> HasCall for Hedging<'_, P, M, F, S, C> {
-    type Plan = P;
-
-    fn call(self: Pin<&mut Self>) -> &mut Call<P> {
+impl<M, F, S, C> HasCall for Hedging<'_, M, F, S, C> {
+    fn call(self: Pin<&mut Self>) -> &mut Call {
         self.project().call
     }
 }
 
-impl<P: HoldsPlan> Call<P> {
-    /// The next attempt, which `make` may be asked to double.
-    pub fn hedged<M, F, S, C, T, E>(
-        &mut self,
-        make: M,
-        into_result: S,
-        classify: C,
-    ) -> Hedging<'_, P, M, F, S, C>
-    where
-        M: Fn() -> F,
-        F: Future,
-        S: Fn(F::Output) -> Result<T, E>,
-        C: FnMut(&E) -> Verdict,
-    {
-        Hedging {
-            call: self,
-            make,
-            into_result,
-            classify,
-            race: Race::default(),
-            first: None,
-            second: None,
-        }
+/// The next attempt, which `make` may be asked to double.
+pub fn hedged<M, F, S, C, T, E>(
+    call: &mut Call,
+    make: M,
+    into_result: S,
+    classify: C,
+) -> Hedging<'_, M, F, S, C>
+where
+    M: Fn() -> F,
+    F: Future,
+    S: Fn(F::Output) -> Result<T, E>,
+    C: FnMut(&E) -> Verdict,
+{
+    Hedging {
+        call,
+        contest: Contest { make, into_result, classify },
+        race: Race::default(),
+        first: None,
+        second: None,
     }
 }

@@ -7,9 +7,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::engine::call::{Call, HoldsPlan};
-use crate::outcome::error::Error;
-use crate::outcome::hooks::{GiveUp, Retry};
+use crate::call::Call;
+use crate::report::error::Error;
+use crate::report::hooks::{GiveUp, Retry};
 
 /// Calls a `retry_if` or a `retry_ok_if`, giving its closure the type that it needs.
 pub fn ask<T>(value: &T, predicate: impl FnOnce(&T) -> bool) -> bool {
@@ -24,14 +24,14 @@ pub fn notify<E>(error: &E, retry: &Retry, hook: impl FnOnce(&E, &Retry)) {
 pin_project_lite::pin_project! {
     /// An async `on_retry`.
     #[derive(Debug)]
-    pub struct Notifying<'a, P: HoldsPlan, F> {
-        call: &'a mut Call<P>,
+    pub struct Notifying<'a, F> {
+        call: &'a mut Call,
         #[pin]
         hook: Option<F>,
     }
 }
 
-impl<P: HoldsPlan, F: Future<Output = ()>> Future for Notifying<'_, P, F> {
+impl<F: Future<Output = ()>> Future for Notifying<'_, F> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
@@ -40,11 +40,9 @@ impl<P: HoldsPlan, F: Future<Output = ()>> Future for Notifying<'_, P, F> {
     }
 }
 
-impl<P: HoldsPlan> Call<P> {
-    /// Runs an async `on_retry`.
-    pub fn notifying<F: Future<Output = ()>>(&mut self, hook: F) -> Notifying<'_, P, F> {
-        Notifying { call: self, hook: Some(hook) }
-    }
+/// Runs an async `on_retry`.
+pub fn notifying<F: Future<Output = ()>>(call: &mut Call, hook: F) -> Notifying<'_, F> {
+    Notifying { call, hook: Some(hook) }
 }
 
 /// Calls a `delay` that takes only the retry's number.
@@ -92,11 +90,7 @@ pub fn delay_by_either<E, Form>(retry: u32, error: &E, delay: impl Delay<E, Form
 }
 
 /// Calls an `annotate_err`.
-pub fn annotate<E>(
-    call: &mut Call<impl HoldsPlan>,
-    error: E,
-    hook: impl FnOnce(E, &GiveUp) -> E,
-) -> E {
+pub fn annotate<E>(call: &mut Call, error: E, hook: impl FnOnce(E, &GiveUp) -> E) -> E {
     let why = call.why();
     call.hook(|| hook(error, &why))
 }
@@ -114,16 +108,16 @@ pub fn once<E>(convert: impl FnOnce(Error) -> E) -> impl FnMut(Error) -> E {
 
 /// An error whose text is wanted. If it has none, method resolution goes on to [`Mute`].
 #[derive(Debug)]
-pub struct Failure<'a, E>(pub &'a E);
+pub struct ErrorText<'a, E>(pub &'a E);
 
-impl<E: Display> Failure<'_, E> {
+impl<E: Display> ErrorText<'_, E> {
     /// With its causes, where the type prints those on request.
     pub fn __text(&self) -> Option<String> {
         Some(format!("{:#}", self.0))
     }
 }
 
-/// See [`Failure`].
+/// See [`ErrorText`].
 #[derive(Debug)]
 pub struct Mute;
 
@@ -134,7 +128,7 @@ impl Mute {
     }
 }
 
-impl<E> Deref for Failure<'_, E> {
+impl<E> Deref for ErrorText<'_, E> {
     type Target = Mute;
 
     fn deref(&self) -> &Mute {

@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 
 use super::arguments::Probe;
 use super::stopping::HasCall;
-use crate::engine::call::{Call, HoldsPlan};
-use crate::engine::judgement::Next;
+use crate::call::Call;
+use crate::call::halt::Next;
 
 /// An error that can be kept over a wait.
 pub trait Keeps<E> {
@@ -44,17 +44,15 @@ pub struct KeptError<K, E>(Mutex<K>, fn(K) -> E);
 
 /// The wait for a token. It gives back the error, with what follows.
 #[derive(Debug)]
-pub struct Waiting<'a, P: HoldsPlan, K, E>(&'a mut Call<P>, Option<Box<KeptError<K, E>>>);
+pub struct Waiting<'a, K, E>(&'a mut Call, Option<Box<KeptError<K, E>>>);
 
-impl<P: HoldsPlan, K, E> HasCall for Waiting<'_, P, K, E> {
-    type Plan = P;
-
-    fn call(self: Pin<&mut Self>) -> &mut Call<P> {
+impl<K, E> HasCall for Waiting<'_, K, E> {
+    fn call(self: Pin<&mut Self>) -> &mut Call {
         self.get_mut().0
     }
 }
 
-impl<P: HoldsPlan, K, E> Future for Waiting<'_, P, K, E> {
+impl<K, E> Future for Waiting<'_, K, E> {
     type Output = (E, Next);
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<(E, Next)> {
@@ -64,14 +62,7 @@ impl<P: HoldsPlan, K, E> Future for Waiting<'_, P, K, E> {
     }
 }
 
-impl<P: HoldsPlan> Call<P> {
-    /// After [`Next::Wait`].
-    pub fn wait_for_token<K, E>(&mut self, kept: KeptError<K, E>) -> Waiting<'_, P, K, E> {
-        Waiting(self, Some(Box::new(kept)))
-    }
-
-    /// The same, for a blocking function.
-    pub fn block_for_token(&mut self, signal: Pin<&mut Option<impl Future>>) -> Next {
-        self.sit_out_budget(signal)
-    }
+/// After [`Next::Wait`].
+pub fn wait_for_token<K, E>(call: &mut Call, kept: KeptError<K, E>) -> Waiting<'_, K, E> {
+    Waiting(call, Some(Box::new(kept)))
 }

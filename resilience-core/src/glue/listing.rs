@@ -10,7 +10,7 @@ mod linked {
                 $crate::__private::RESILIENCE_ANNOTATIONS
             )]
             #[linkme(crate = $crate::__private::linkme)]
-            static __RESILIENT_LISTED: &$crate::__private::Annotation = &$annotation;
+            static __RESILIENT_LISTED: &$crate::__private::Attribute = &$annotation.attribute;
         };
     }
 

@@ -1,6 +1,7 @@
 //! What generated code calls. Not public API: it changes with the macro crate, whose exact
 //! version this crate pins.
 
+mod annotation;
 mod arguments;
 mod awaits;
 mod blocking;
@@ -28,8 +29,10 @@ pub use std::time::Duration;
 #[cfg(feature = "discovery")]
 pub use linkme;
 
+pub use self::annotation::Annotation;
 pub use self::arguments::*;
 pub use self::awaits::*;
+pub use self::blocking::*;
 pub use self::classify::*;
 pub use self::derive::*;
 pub use self::endpoints::*;
@@ -46,15 +49,17 @@ pub use crate::__list_annotation as list_annotation;
 pub use crate::__list_error as list_error;
 pub use crate::__list_registered as list_registered;
 pub use crate::base::time::Nanos;
+pub use crate::call::Call;
+pub use crate::call::blocking::wait_for_token as block_for_token;
+pub use crate::call::halt::Next;
 #[cfg(feature = "discovery")]
 pub use crate::classify::erased::RESILIENCE_KNOWN_ERRORS;
 pub use crate::classify::erased::{Known, downcast};
-pub use crate::engine::call::Call;
-pub use crate::engine::holding::RetriesOnly;
-pub use crate::engine::judgement::Next;
-pub use crate::options::annotation::Annotation;
+pub use crate::options::attribute::Attribute;
 #[cfg(feature = "discovery")]
 pub use crate::options::linked::RESILIENCE_ANNOTATIONS;
+pub use crate::options::settings::Settings;
+pub use crate::options::written::Payer;
 
 /// Stands for a value in code that never runs.
 pub fn never<T>() -> T {

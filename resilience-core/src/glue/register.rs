@@ -50,40 +50,43 @@ macro_rules! register_transient {
     message = "the closure of `register_transient!` cannot return `{Self}`",
     label = "this must give a `bool`, a `Transient` value, or an `Option` of either"
 )]
-pub trait Answer<Form> {
+pub trait RuleAnswer<Form> {
     /// What it says.
     fn ruling(self) -> Ruling;
 }
 
 #[diagnostic::do_not_recommend]
-impl Answer<bool> for bool {
+impl RuleAnswer<bool> for bool {
     fn ruling(self) -> Ruling {
         Ruling::Retry(self)
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Transient> Answer<()> for T {
+impl<T: Transient> RuleAnswer<()> for T {
     fn ruling(self) -> Ruling {
         Ruling::Whole(Verdict::of(&self))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Transient + ?Sized> Answer<&()> for &T {
+impl<T: Transient + ?Sized> RuleAnswer<&()> for &T {
     fn ruling(self) -> Ruling {
         Ruling::Whole(Verdict::of(self))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<Form, A: Answer<Form>> Answer<Option<Form>> for Option<A> {
+impl<Form, A: RuleAnswer<Form>> RuleAnswer<Option<Form>> for Option<A> {
     fn ruling(self) -> Ruling {
         self.map_or(Ruling::Silent, A::ruling)
     }
 }
 
 /// Runs the closure, whose answer may borrow from the error.
-pub fn ruling<'a, E, Form, A: Answer<Form>>(error: &'a E, rule: impl FnOnce(&'a E) -> A) -> Ruling {
+pub fn ruling<'a, E, Form, A: RuleAnswer<Form>>(
+    error: &'a E,
+    rule: impl FnOnce(&'a E) -> A,
+) -> Ruling {
     rule(error).ruling()
 }

@@ -4,7 +4,7 @@ use std::future::{Future, Pending};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use crate::engine::call::{Call, HoldsPlan};
+use crate::call::Call;
 
 /// The value of `stop_on`.
 #[diagnostic::on_unimplemented(
@@ -63,11 +63,8 @@ pin_project_lite::pin_project! {
 
 /// A future that drives a call's attempts.
 pub trait HasCall {
-    /// How the call holds its plan.
-    type Plan: HoldsPlan;
-
     /// The call.
-    fn call(self: Pin<&mut Self>) -> &mut Call<Self::Plan>;
+    fn call(self: Pin<&mut Self>) -> &mut Call;
 }
 
 /// Watches `signal` while `attempting` runs.

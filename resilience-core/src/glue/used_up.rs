@@ -143,7 +143,7 @@ chain! {
     IfCollection if [IntoIterator] => UsedUp, else Never;
 
     UnlessScript if [Script] => Fine, else Always;
-    UnlessAnswer if [Answer] => Fine, else Always;
+    UnlessAnswer if [ScriptedAnswer] => Fine, else Always;
     IfSender if [Sender] => UsedUp, else Never;
 
     Always => UsedUp;
@@ -208,22 +208,22 @@ impl OnLoan {
 }
 
 /// How a call goes, rather than data for it: what a mock is scripted with.
-pub trait Answer {}
+pub trait ScriptedAnswer {}
 
-impl<E: Transient> Answer for E {}
-impl<T, E> Answer for Result<T, E> {}
-impl<A: Answer> Answer for Option<A> {}
-impl Answer for io::ErrorKind {}
-impl Answer for bool {}
+impl<E: Transient> ScriptedAnswer for E {}
+impl<T, E> ScriptedAnswer for Result<T, E> {}
+impl<A: ScriptedAnswer> ScriptedAnswer for Option<A> {}
+impl ScriptedAnswer for io::ErrorKind {}
+impl ScriptedAnswer for bool {}
 
 /// Answers, of which each attempt is meant to take the next.
 pub trait Script {}
 
-impl<A: Answer> Script for Option<A> {}
-impl<A: Answer> Script for Vec<A> {}
-impl<A: Answer> Script for VecDeque<A> {}
-impl<A: Answer> Script for std::vec::IntoIter<A> {}
-impl<A: Answer, const N: usize> Script for std::array::IntoIter<A, N> {}
+impl<A: ScriptedAnswer> Script for Option<A> {}
+impl<A: ScriptedAnswer> Script for Vec<A> {}
+impl<A: ScriptedAnswer> Script for VecDeque<A> {}
+impl<A: ScriptedAnswer> Script for std::vec::IntoIter<A> {}
+impl<A: ScriptedAnswer, const N: usize> Script for std::array::IntoIter<A, N> {}
 
 /// The receivers that are no `Stream`.
 pub trait Receiver {}

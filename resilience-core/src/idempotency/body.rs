@@ -1,12 +1,13 @@
 //! Bodies that are read whole, and the body of the layer's responses.
 
-use std::future::poll_fn;
+use std::io;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{BufMut, Bytes};
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Whole {
@@ -24,17 +25,19 @@ impl Whole {
         if body.size_hint().lower() > most as u64 {
             return Err(Unread::TooLarge);
         }
-        let (mut body, mut data, mut trailers) = (pin!(body), Vec::new(), HeaderMap::new());
-        loop {
-            let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await else {
-                return Ok(Self { data: data.into(), trailers });
-            };
-            match frame.map_err(|_| Unread::CutOff)?.into_data() {
-                Ok(more) if more.remaining() > most - data.len() => return Err(Unread::TooLarge),
-                Ok(more) => data.put(more),
-                Err(frame) => trailers = frame.into_trailers().unwrap_or_default(),
+        let body = body.map_err(|_| io::Error::from(io::ErrorKind::UnexpectedEof));
+        let (mut body, mut data, mut trailers) =
+            (pin!(Limited::new(body, most)), Vec::new(), HeaderMap::new());
+        // Not `collect`, which would keep each frame's buffer, however little of it is data.
+        while let Some(frame) = body.frame().await {
+            match frame.map(Frame::into_data) {
+                Ok(Ok(more)) => data.put(more),
+                Ok(Err(frame)) => trailers = frame.into_trailers().unwrap_or_default(),
+                Err(error) if error.is::<LengthLimitError>() => return Err(Unread::TooLarge),
+                Err(_) => return Err(Unread::CutOff),
             }
         }
+        Ok(Self { data: data.into(), trailers })
     }
 }
 

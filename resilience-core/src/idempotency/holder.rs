@@ -16,19 +16,19 @@ use tower_service::Service;
 
 use super::answer;
 use super::body::{IdempotencyBody, Whole};
-use super::layer::Shared;
+use super::layer::LayerState;
 use super::problem::Problem;
-use super::repeats::Turn;
+use super::repeats::StoreTurn;
 use super::request::Identity;
 use super::store::{Claim, Found, Reply, StoreError};
-use super::tenants::Place;
+use super::tenants::TenantPlace;
 use crate::base::random;
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{OVERLOADED, REPLAYED};
 use crate::context::Frame;
-use crate::integration::conduct::{Conduct, Watch};
-use crate::integration::wire::{HeldSlots, NoEffect};
-use crate::outcome::event::KeyOutcome;
+use crate::report::event::KeyOutcome;
+use crate::server::conduct::{Conduct, Watch};
+use crate::server::wire::{HeldSlots, NoEffect};
 
 /// The limit on one operation of a store.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ pub(super) type Answered<Out, E> = Result<Response<IdempotencyBody<Out>>, E>;
 pub(super) enum Bid<Job, Out, E> {
     Ran(Answered<Out, E>, Conduct),
     /// With what the store said, if it answered. The handler has not run.
-    Lost(Option<Found>, Job, Turn),
+    Lost(Option<Found>, Job, StoreTurn),
 }
 
 /// What becomes of the record.
@@ -62,16 +62,20 @@ enum Settlement {
 }
 
 pub(super) struct Holder {
-    shared: Arc<Shared>,
+    shared: Arc<LayerState>,
     claim: Claim,
     route: String,
-    place: Place,
+    place: TenantPlace,
 }
 
 impl Holder {
     /// `None` if the tenant has its share of the layer's places.
-    pub(super) fn new(shared: &Arc<Shared>, identity: &Identity, takes_over: bool) -> Option<Self> {
-        let Shared { settings, store, tenants, .. } = &**shared;
+    pub(super) fn new(
+        shared: &Arc<LayerState>,
+        identity: &Identity,
+        takes_over: bool,
+    ) -> Option<Self> {
+        let LayerState { settings, store, tenants, .. } = &**shared;
         let claim = Claim {
             id: identity.id,
             fingerprint: identity.fingerprint,
@@ -94,7 +98,7 @@ impl Holder {
     pub(super) async fn bid<S, In, Out>(
         self,
         (inner, request): (S, Request<In>),
-        (turn, slots, held): (Turn, HeldSlots, impl Send),
+        (turn, slots, held): (StoreTurn, HeldSlots, impl Send),
         reply: oneshot::Sender<Bid<(S, Request<In>), Out, S::Error>>,
     ) where
         S: Service<Request<In>, Response = Response<Out>>,
@@ -166,7 +170,7 @@ impl Holder {
 
     /// Says whether the store heard.
     async fn settle(&self, settlement: &Settlement) -> bool {
-        let Shared { store, settings, .. } = &*self.shared;
+        let LayerState { store, settings, .. } = &*self.shared;
         let operation = || match settlement {
             Settlement::Finish(answer) => store.complete(&self.claim, answer, settings.ttl),
             Settlement::Free => store.release(&self.claim),

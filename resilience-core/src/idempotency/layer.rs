@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use http::request::Parts;
 use tokio::sync::Semaphore;
-use tower_layer::Layer;
 
 use super::repeats::Repeats;
 use super::report::Reporter;
-use super::service::IdempotencyService;
 use super::store::{Backend, Store};
 use super::tenants::{RETRIES_AT_ONCE, Tenants};
 
@@ -23,10 +21,10 @@ const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3_600);
 /// Layers go, outermost first: `ShedLayer`, `ServerLayer`, authentication, this.
 #[derive(Clone)]
 #[must_use]
-pub struct IdempotencyLayer(pub(super) Arc<Shared>);
+pub struct IdempotencyLayer(pub(super) Arc<LayerState>);
 
 #[derive(Clone)]
-pub(super) struct Shared {
+pub(super) struct LayerState {
     pub(super) store: Arc<dyn Backend>,
     #[allow(clippy::type_complexity)]
     pub(super) scope: Arc<dyn Fn(&Parts) -> Option<String> + Send + Sync>,
@@ -35,11 +33,11 @@ pub(super) struct Shared {
     /// Each operation that is made again after a failure takes one.
     pub(super) retries: Arc<Semaphore>,
     pub(super) reporter: Arc<Reporter>,
-    pub(super) settings: Settings,
+    pub(super) settings: LayerSettings,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Settings {
+pub(super) struct LayerSettings {
     pub(super) require_key: bool,
     pub(super) safe_to_rerun: bool,
     pub(super) ttl: Duration,
@@ -58,14 +56,14 @@ impl IdempotencyLayer {
         scope: impl Fn(&Parts) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
         let store = store.backend().0;
-        Self(Arc::new(Shared {
+        Self(Arc::new(LayerState {
             reporter: Arc::new(Reporter::new(store.service())),
             store,
             scope: Arc::new(scope),
             tenants: Arc::default(),
             repeats: Arc::default(),
             retries: Arc::new(Semaphore::new(RETRIES_AT_ONCE)),
-            settings: Settings {
+            settings: LayerSettings {
                 require_key: false,
                 safe_to_rerun: false,
                 ttl: Duration::from_secs(24 * 3_600),
@@ -78,7 +76,7 @@ impl IdempotencyLayer {
         }))
     }
 
-    fn set(mut self, edit: impl FnOnce(&mut Settings)) -> Self {
+    fn set(mut self, edit: impl FnOnce(&mut LayerSettings)) -> Self {
         edit(&mut Arc::make_mut(&mut self.0).settings);
         self
     }
@@ -139,17 +137,9 @@ impl IdempotencyLayer {
     }
 }
 
-impl<S> Layer<S> for IdempotencyLayer {
-    type Service = IdempotencyService<S>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        IdempotencyService { inner, layer: self.clone() }
-    }
-}
-
 impl fmt::Debug for IdempotencyLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Shared { store, settings, .. } = &*self.0;
+        let LayerState { store, settings, .. } = &*self.0;
         f.debug_struct("IdempotencyLayer")
             .field("store", store)
             .field("settings", settings)

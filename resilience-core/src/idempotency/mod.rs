@@ -41,4 +41,4 @@ pub use self::store::memory::MemoryStore;
 pub use self::store::postgres::PostgresStore;
 #[cfg(feature = "idempotency-redis")]
 pub use self::store::redis::RedisStore;
-pub use crate::integration::wire::NoEffect;
+pub use crate::server::wire::NoEffect;

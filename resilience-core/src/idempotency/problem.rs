@@ -4,10 +4,11 @@ use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 
-use super::request::MAX_KEY_BYTES;
 use crate::classify::headers::{OVERLOADED, SHOULD_RETRY};
-use crate::integration::wire::{NO_STORE, TRUE};
-use crate::outcome::event::KeyOutcome;
+use crate::report::event::KeyOutcome;
+use crate::server::wire::{NO_STORE, TRUE};
+
+pub(super) const MAX_KEY_BYTES: usize = 255;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Problem {

@@ -47,7 +47,7 @@ pub(super) struct Findings {
 }
 
 /// The right to ask the store.
-pub(super) type Turn = OwnedMutexGuard<Findings>;
+pub(super) type StoreTurn = OwnedMutexGuard<Findings>;
 
 impl Repeats {
     pub(super) fn of(&self, request: &Identity) -> Arc<Copies> {
@@ -64,7 +64,7 @@ impl Repeats {
 
 impl Copies {
     /// `None` if the handler is still running at `patience`. `waits` is called before any wait.
-    pub(super) async fn turn(&self, patience: Time, waits: impl FnOnce()) -> Option<Turn> {
+    pub(super) async fn turn(&self, patience: Time, waits: impl FnOnce()) -> Option<StoreTurn> {
         if let Ok(turn) = Arc::clone(&self.turn).try_lock_owned() {
             return Some(turn);
         }

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::base::name::Name;
 use crate::base::text::one_line;
 use crate::base::time::{Nanos, Time};
-use crate::outcome::event::{Event, KeyOutcome};
-use crate::registry::report::report;
+use crate::report::environment::report;
+use crate::report::event::{Event, KeyOutcome};
 
 /// An outage fails every operation in the same way.
 const WARNING_GAP: Nanos = Nanos::from_millis(1_000);
@@ -41,7 +41,7 @@ impl Reporter {
 
     #[cfg(feature = "metrics")]
     fn count(&self, outcome: KeyOutcome, amount: u64) {
-        let service = crate::base::gauges::label_value(&self.service);
+        let service = crate::report::gauges::label_value(&self.service);
         metrics::counter!(METRIC, "service" => service, "outcome" => outcome.as_str())
             .increment(amount);
     }

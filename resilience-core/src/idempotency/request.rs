@@ -7,10 +7,8 @@ use http::HeaderMap;
 use http::request::Parts;
 use sha2::{Digest as _, Sha256};
 
-use super::problem::Problem;
+use super::problem::{MAX_KEY_BYTES, Problem};
 use super::store::{Digest, hex};
-
-pub(super) const MAX_KEY_BYTES: usize = 255;
 
 /// A request extension: the handler's own key for what it does on this request's behalf.
 ///

@@ -12,21 +12,22 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response};
 use http_body::Body;
 use tokio::sync::oneshot;
+use tower_layer::Layer;
 use tower_service::Service;
 use tracing::Instrument;
 
 use super::answer::Answer;
 use super::body::{IdempotencyBody, Unread, Whole};
 use super::holder::{Answered, Bid, Holder};
-use super::layer::{IdempotencyLayer, Shared};
+use super::layer::{IdempotencyLayer, LayerState};
 use super::problem::Problem;
 use super::request::{self, Identity};
 use super::store::Found;
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers::{REPLAYED, SHOULD_RETRY, callers_time};
 use crate::context::{self, waits};
-use crate::integration::wire::{Claimed, HeldSlots};
-use crate::outcome::event::KeyOutcome;
+use crate::report::event::KeyOutcome;
+use crate::server::wire::{Claimed, HeldSlots};
 
 /// A repeat asks the store again after this long, then after twice as long, up to the second.
 const FIRST_LOOK: Nanos = Nanos::from_millis(5);
@@ -39,8 +40,16 @@ const REPLY_MARGIN: Nanos = Nanos::from_millis(100);
 /// The service of an [`IdempotencyLayer`]. It is always ready.
 #[derive(Clone, Debug)]
 pub struct IdempotencyService<S> {
-    pub(super) inner: S,
-    pub(super) layer: IdempotencyLayer,
+    inner: S,
+    layer: IdempotencyLayer,
+}
+
+impl<S> Layer<S> for IdempotencyLayer {
+    type Service = IdempotencyService<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        IdempotencyService { inner, layer: self.clone() }
+    }
 }
 
 impl<S, In, Out> Service<Request<In>> for IdempotencyService<S>
@@ -91,7 +100,7 @@ where
 }
 
 /// When a repeat stops waiting for the first request.
-fn patience<In>(shared: &Shared, request: &Request<In>) -> Time {
+fn patience<In>(shared: &LayerState, request: &Request<In>) -> Time {
     let now = Time::now();
     let stated = callers_time(request.headers()).map_or(Nanos::MAX, Nanos::of);
     let left = stated.min(context::deadline() - now);
@@ -100,7 +109,7 @@ fn patience<In>(shared: &Shared, request: &Request<In>) -> Time {
 }
 
 async fn read(
-    shared: &Shared,
+    shared: &LayerState,
     key: Result<Vec<u8>, Problem>,
     request: Request<impl Body>,
 ) -> Result<(Identity, Parts, Bytes), Problem> {
@@ -115,7 +124,7 @@ async fn read(
 }
 
 async fn serve<S, In, Out>(
-    shared: Arc<Shared>,
+    shared: Arc<LayerState>,
     inner: S,
     identity: Identity,
     (mut head, body): (Parts, Bytes),
@@ -195,7 +204,7 @@ where
 
 /// For a request whose handler will not run.
 fn answer<Out>(
-    shared: &Shared,
+    shared: &LayerState,
     request: &Identity,
     found: Option<Found>,
 ) -> Response<IdempotencyBody<Out>> {
@@ -220,12 +229,12 @@ fn answer<Out>(
     }
 }
 
-fn refuse<Out: From<Bytes>>(shared: &Shared, problem: Problem) -> Response<Out> {
+fn refuse<Out: From<Bytes>>(shared: &LayerState, problem: Problem) -> Response<Out> {
     shared.reporter.note(problem.outcome());
     problem.response()
 }
 
-fn replay<Out>(shared: &Shared, answer: Option<Answer>) -> Response<IdempotencyBody<Out>> {
+fn replay<Out>(shared: &LayerState, answer: Option<Answer>) -> Response<IdempotencyBody<Out>> {
     let mut response = match answer {
         Some(Answer::Response { status, mut headers, body, .. }) => {
             shared.reporter.note(KeyOutcome::Replayed);

@@ -1,10 +1,11 @@
 //! Shares a layer's places and its store's time, so that no tenant can use up what others need.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
 
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::store::Digest;
 use crate::base::sync::{Mutex, lock};
@@ -14,9 +15,9 @@ pub(super) const RETRIES_AT_ONCE: usize = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Tenants {
-    /// The places that are taken, and by whom. A tenant with none has no entry.
-    taken: Mutex<(usize, HashMap<Digest, Tenant>)>,
-    idle: Notify,
+    /// Those that have places.
+    each: Mutex<HashMap<Digest, Tenant>>,
+    places: TaskTracker,
 }
 
 #[derive(Debug)]
@@ -37,10 +38,11 @@ pub(super) struct Lanes {
 }
 
 /// One request's place among those that are being handled or recorded.
-pub(super) struct Place {
+pub(super) struct TenantPlace {
     tenants: Arc<Tenants>,
     tenant: Digest,
     pub(super) lanes: Arc<Lanes>,
+    _counted: TaskTrackerToken,
 }
 
 impl Tenants {
@@ -50,9 +52,9 @@ impl Tenants {
         tenant: Digest,
         most: usize,
         lanes: usize,
-    ) -> Option<Place> {
-        let (total, each) = &mut *lock(&self.taken);
-        if each.get(&tenant).map_or(0, |it| it.places) >= most.saturating_sub(*total) {
+    ) -> Option<TenantPlace> {
+        let mut each = lock(&self.each);
+        if each.get(&tenant).map_or(0, |it| it.places) >= most.saturating_sub(self.places.len()) {
             return None;
         }
         let new = || {
@@ -60,31 +62,28 @@ impl Tenants {
             Tenant { places: 0, lanes: Arc::new(Lanes { all, claims, retries }) }
         };
         let entry = each.entry(tenant).or_insert_with(new);
-        (*total, entry.places) = (*total + 1, entry.places + 1);
-        Some(Place { tenants: Arc::clone(self), tenant, lanes: Arc::clone(&entry.lanes) })
+        entry.places += 1;
+        Some(TenantPlace {
+            tenants: Arc::clone(self),
+            tenant,
+            lanes: Arc::clone(&entry.lanes),
+            _counted: self.places.token(),
+        })
     }
 
     pub(super) async fn idle(&self) {
-        loop {
-            let idle = pin!(self.idle.notified());
-            if lock(&self.taken).0 == 0 {
-                return;
-            }
-            idle.await;
-        }
+        // That only lets the wait end. Places can still be taken.
+        self.places.close();
+        self.places.wait().await;
     }
 }
 
-impl Drop for Place {
+impl Drop for TenantPlace {
     fn drop(&mut self) {
-        let (total, each) = &mut *lock(&self.tenants.taken);
-        *total -= 1;
+        let mut each = lock(&self.tenants.each);
         match each.get_mut(&self.tenant) {
             Some(tenant) if tenant.places > 1 => tenant.places -= 1,
             _ => _ = each.remove(&self.tenant),
-        }
-        if *total == 0 {
-            self.tenants.idle.notify_waiters();
         }
     }
 }

@@ -13,7 +13,7 @@ use http::{Request, Response};
 use tokio::time::{Instant, sleep};
 use tower::{Layer, ServiceExt, service_fn};
 
-use super::store::{Backend, Claim, Found, Handle, Reply, Sealed, StoreError};
+use super::store::{Backend, Claim, Found, Handle, Reply, SealedStore, StoreError};
 use super::{IdempotencyLayer, MemoryStore, Store};
 use crate::base::sync::{Mutex, lock};
 
@@ -84,7 +84,7 @@ impl Shop {
 
 impl Store for Shop {}
 
-impl Sealed for Shop {
+impl SealedStore for Shop {
     fn backend(self) -> Handle {
         Handle(Arc::new(self))
     }

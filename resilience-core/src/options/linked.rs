@@ -1,7 +1,7 @@
 //! The annotations that the linker has gathered.
 
-use super::annotation::Annotation;
+use super::attribute::Attribute;
 
 /// Every annotated function in the program, whether it has run or not.
 #[resilience_macros::link_time_list]
-pub static RESILIENCE_ANNOTATIONS: [&'static Annotation];
+pub static RESILIENCE_ANNOTATIONS: [&'static Attribute];

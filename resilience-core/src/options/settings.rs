@@ -1,69 +1,110 @@
 //! The numbers that govern one call, and their defaults.
 
-use super::backoff::Progress;
-use super::table::names::*;
-use super::table::with_options;
-use super::types::{NO_LIMIT, UNLIMITED};
-use crate::base::check::{Check, require};
+use super::backoff::{Backoff, Progress};
+use super::hedge::Hedge;
+use crate::base::check::{Check, positive, require};
+use crate::base::time::Nanos;
+use crate::report::error::Expiry;
 
-macro_rules! settings {
-    (plain { $($(#[$doc:meta])* $name:ident: $type:ident {
-        setter: $setter:ty, snapshot: $shown:ty $(as $key:literal)? $(where $unset:literal)?,
-        $(default: $default:expr,)?
-    })+ } shared $shared:tt) => {
-        /// Each field is `None` until an attribute or a policy sets it. Where there is a default,
-        /// the method of the same name gives the value in force.
-        #[derive(Clone, Copy, Debug)]
-        pub(crate) struct Settings {
-            $(pub(crate) $name: Option<<$type as Stores>::Stored>,)+
-            /// Here it fits in the padding. No policy has any, and `apply` leaves it alone.
-            pub(crate) safety: Safety,
-        }
+/// The value of `retries` that means "never run out".
+pub(crate) const UNLIMITED: u32 = u32::MAX;
 
-        impl Settings {
-            pub(crate) const UNSET: Self = Self {
-                $($name: None,)+
-                safety: Safety { idempotent: None, retry_nested: false },
-            };
+/// The value of a timeout that lifts an earlier one. No clock counts that far.
+pub(crate) const NO_LIMIT: Nanos = Nanos::MAX;
 
-            $($(
-                #[inline]
-                pub(crate) fn $name(&self) -> <$type as Stores>::Stored {
-                    let default: fn(&Self) -> _ = $default;
-                    self.$name.unwrap_or_else(|| default(self))
-                }
-            )?)+
-
-            pub(crate) fn with_defaults(mut self) -> Self {
-                $($(self.$name = self.$name.or_else(|| {
-                    let default: fn(&Self) -> _ = $default;
-                    Some(default(&self))
-                });)?)+
-                self
-            }
-
-            /// Takes every field that `over` sets.
-            pub(crate) fn apply(&mut self, over: &Self) {
-                $(self.$name = over.$name.or(self.$name);)+
-            }
-
-            pub(crate) fn sets(&self, option: &str) -> bool {
-                $(option == stringify!($name) && self.$name.is_some())||+
-            }
-
-            fn check_each(&self) -> Check {
-                $(self.$name.map_or(Ok(()), |value| $type::check(stringify!($name), value))?;)+
-                Ok(())
-            }
-        }
-    };
+/// Each field is the option of its name, and is `None` until that is set. Where there is a default,
+/// the method of the same name gives the value in force.
+///
+/// Only code sets `idempotent` and `retry_nested`: a config file must not switch off a safety rule.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs, reason = "the options are documented on the attribute")]
+pub struct Settings {
+    pub retries: Option<u32>,
+    pub backoff: Option<Backoff>,
+    pub base_delay: Option<Nanos>,
+    pub max_delay: Option<Nanos>,
+    pub timeout: Option<Nanos>,
+    pub total_timeout: Option<Nanos>,
+    pub max_retry_after: Option<Nanos>,
+    pub retry_for: Option<Nanos>,
+    pub hedge_after: Option<Hedge>,
+    pub idempotent: Option<bool>,
+    pub retry_nested: Option<bool>,
 }
-with_options!(settings);
 
 impl Settings {
+    /// No option is set.
+    pub const UNSET: Self = Self {
+        retries: None,
+        backoff: None,
+        base_delay: None,
+        max_delay: None,
+        timeout: None,
+        total_timeout: None,
+        max_retry_after: None,
+        retry_for: None,
+        hedge_after: None,
+        idempotent: None,
+        retry_nested: None,
+    };
+
+    /// What this sets, and the rest from `base`.
+    pub(crate) fn over(&self, base: &Self) -> Self {
+        Self {
+            retries: self.retries.or(base.retries),
+            backoff: self.backoff.or(base.backoff),
+            base_delay: self.base_delay.or(base.base_delay),
+            max_delay: self.max_delay.or(base.max_delay),
+            timeout: self.timeout.or(base.timeout),
+            total_timeout: self.total_timeout.or(base.total_timeout),
+            max_retry_after: self.max_retry_after.or(base.max_retry_after),
+            retry_for: self.retry_for.or(base.retry_for),
+            hedge_after: self.hedge_after.or(base.hedge_after),
+            idempotent: self.idempotent.or(base.idempotent),
+            retry_nested: self.retry_nested.or(base.retry_nested),
+        }
+    }
+
+    /// Overrides a function's settings with its policy's.
+    pub(crate) fn apply(&mut self, policy: &Self) {
+        let no_hedge = self.hedge_after.filter(|hedge| *hedge == Hedge::Off);
+        *self = policy.over(self);
+        // A policy never turns hedging on.
+        self.hedge_after = no_hedge.or(self.hedge_after);
+        for limit in [&mut self.timeout, &mut self.total_timeout, &mut self.retry_for] {
+            limit.take_if(|limit| *limit == NO_LIMIT);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn retries(&self) -> u32 {
+        self.retries.unwrap_or(2)
+    }
+
     #[inline]
     pub(crate) fn unlimited(&self) -> bool {
         self.retries == Some(UNLIMITED)
+    }
+
+    pub(crate) fn backoff(&self) -> Backoff {
+        self.backoff.unwrap_or_default()
+    }
+
+    pub(crate) fn base_delay(&self) -> Nanos {
+        self.base_delay.unwrap_or(Nanos::from_millis(100))
+    }
+
+    pub(crate) fn max_delay(&self) -> Nanos {
+        self.max_delay.unwrap_or(self.base_delay().times(20))
+    }
+
+    pub(crate) fn max_retry_after(&self) -> Nanos {
+        self.max_retry_after.unwrap_or(Nanos::from_millis(60_000))
+    }
+
+    /// `None` if it is off.
+    pub(crate) fn hedge(&self) -> Option<Hedge> {
+        self.hedge_after.filter(|hedge| *hedge != Hedge::Off)
     }
 
     /// Beside `delay`, only a policy can have, and a policy overrides the other options.
@@ -71,30 +112,37 @@ impl Settings {
         self.backoff.is_some() || self.base_delay.is_some() || self.max_delay.is_some()
     }
 
-    pub(crate) fn unset_backoff(&mut self) {
-        (self.backoff, self.base_delay, self.max_delay) = (None, None, None);
-    }
-
     /// The backoff's next wait, where `random` is uniform between 0 and 1.
     pub(crate) fn wait(&self, progress: Progress, random: f64) -> Nanos {
         self.backoff().wait(self.base_delay(), self.max_delay(), progress, random)
     }
 
-    /// Once a policy has overridden a limit with none, a call sees it as never set.
+    /// `Nanos::MAX` if it has none.
     #[inline]
-    pub(super) fn drop_lifted_limits(&mut self) {
-        for limit in [&mut self.timeout, &mut self.total_timeout, &mut self.retry_for] {
-            limit.take_if(|limit| *limit == NO_LIMIT);
-        }
+    pub(crate) fn shortest_limit(&self) -> Nanos {
+        self.timeout.unwrap_or(NO_LIMIT).min(self.total_timeout.unwrap_or(NO_LIMIT))
     }
 
-    pub(crate) fn time_limits(&self) -> [Option<Nanos>; 2] {
-        [self.timeout, self.total_timeout]
+    pub(crate) fn length_of(&self, limit: Expiry) -> Nanos {
+        let length = match limit {
+            Expiry::Attempt => self.timeout,
+            Expiry::Call => self.total_timeout,
+        };
+        length.unwrap_or(NO_LIMIT)
     }
 
     /// What the attribute would refuse as literals.
     pub(crate) fn check(&self) -> Check {
-        self.check_each()?;
+        let hedge =
+            if let Some(Hedge::After(delay)) = self.hedge_after { Some(delay) } else { None };
+        for (option, length) in [
+            ("timeout", self.timeout),
+            ("total_timeout", self.total_timeout),
+            ("retry_for", self.retry_for),
+            ("hedge_after", hedge),
+        ] {
+            length.map_or(Ok(()), |length| positive(option, length))?;
+        }
         let (Some(base), Some(max)) = (self.base_delay, self.max_delay) else {
             return Ok(());
         };
@@ -104,11 +152,4 @@ impl Settings {
             )
         })
     }
-}
-
-/// What may be repeated. Only code sets these: a config file must not switch off a safety rule.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Safety {
-    pub(crate) idempotent: Option<bool>,
-    pub(crate) retry_nested: bool,
 }

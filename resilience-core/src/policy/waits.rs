@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::Policy;
 use crate::base::time::{Nanos, Time};
 use crate::options::backoff::Progress;
-use crate::options::set::Options;
 use crate::options::settings::Settings;
-use crate::registry::Registry;
+use crate::registry::resolved::Resolved;
+use crate::report::environment::Environment;
 
 impl Policy {
     /// The wait before each retry, for code that owns its loop.
@@ -23,7 +23,7 @@ impl Policy {
     /// assert!(waits.map(|wait| wait.as_millis()).eq([100, 200, 400]));
     /// ```
     pub fn waits(&self) -> Waits {
-        let mut options = Options::UNSET;
+        let mut options = Resolved::default();
         self.apply_to(&mut options);
         let (settings, began) = (options.settings, Time::now());
         Waits { settings, progress: Some(Progress::default()), began, reached: began }
@@ -46,11 +46,11 @@ impl Iterator for Waits {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
-        let (settings, registry) = (&self.settings, Registry::current());
+        let (settings, environment) = (&self.settings, Environment::current());
         let is_allowed =
             |progress: &Progress| settings.unlimited() || progress.retries < settings.retries();
         let progress = self.progress.take().filter(is_allowed)?;
-        let wait = settings.wait(progress, registry.random());
+        let wait = settings.wait(progress, environment.random());
         self.reached = self.reached.max(Time::now()) + wait;
         let used = self.reached - self.began;
         let passes = |limit: Option<Nanos>| limit.is_some_and(|limit| used > limit);
@@ -58,7 +58,7 @@ impl Iterator for Waits {
             return None;
         }
         self.progress = Some(progress.after(wait));
-        Some(if registry.skips_delays() { Duration::ZERO } else { wait.duration() })
+        Some(if environment.skips_delays() { Duration::ZERO } else { wait.duration() })
     }
 }
 

@@ -3,67 +3,57 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
 
-use super::{Named, Registry};
+use super::installed::Installed;
 use crate::base::name::{MAX_NAMES, Name};
 use crate::base::shared::{Ref, sweep};
 use crate::base::sync::{Mutex, lock};
-
-/// Prepares a new value, before any call can see it.
-pub(crate) type Start<T> = Arc<dyn Fn(&T, &Registry) + Send + Sync>;
 
 struct Entries<T: 'static> {
     by_name: HashMap<Name, Ref<T>>,
     /// Those that were not reserved.
     made_on_use: usize,
-    start: Option<Start<T>>,
 }
 
-impl<T: Named> Entries<T> {
-    fn make(&self, name: Name, registry: &Registry) -> T {
-        let value = T::named(name, registry);
-        if let Some(start) = &self.start {
-            start(&value, registry);
-        }
-        value
-    }
-
-    fn enter(&mut self, name: &str, registry: &Registry) -> Ref<T> {
-        let name = Name::of(registry.keep(name.into()));
-        let entry = registry.keep(Box::new(self.make(name.clone(), registry)));
-        self.by_name.insert(name, entry.clone());
-        entry
-    }
-}
-
-pub(crate) struct Table<T: 'static> {
+/// `C` is what a config's entry holds for one.
+pub(crate) struct Table<T: 'static, C> {
+    permanent: bool,
     entries: Mutex<Entries<T>>,
+    /// A new value reads this under the lock of `entries`, so never take that one under this.
+    pub(crate) installed: Mutex<Installed<C>>,
     /// Values that users own, by address, so that a snapshot can list them while they live.
     private: Mutex<HashMap<usize, (Name, Weak<T>)>>,
     overflowed: Once,
 }
 
-impl<T> Default for Table<T> {
-    fn default() -> Self {
+impl<T, C: Default> Table<T, C> {
+    pub(super) fn new(permanent: bool) -> Self {
         Self {
-            entries: Mutex::new(Entries { by_name: HashMap::new(), made_on_use: 0, start: None }),
+            permanent,
+            entries: Mutex::new(Entries { by_name: HashMap::new(), made_on_use: 0 }),
+            installed: Mutex::default(),
             private: Mutex::default(),
             overflowed: Once::new(),
         }
     }
-}
 
-impl<T: Named> Table<T> {
+    fn enter(&self, entries: &mut Entries<T>, name: &str, make: impl FnOnce(Name) -> T) -> Ref<T> {
+        let name = Name::of(Ref::kept(name.into(), self.permanent));
+        let entry = Ref::kept(Box::new(make(name.clone())), self.permanent);
+        entries.by_name.insert(name, entry.clone());
+        entry
+    }
+
     /// Past [`MAX_NAMES`], a new name gets a value that works but is not shared.
-    pub(super) fn get(&self, name: &str, registry: &Registry) -> Ref<T> {
+    pub(super) fn get(&self, name: &str, make: impl FnOnce(Name) -> T) -> Ref<T> {
         let mut entries = lock(&self.entries);
         if let Some(entry) = entries.by_name.get(name) {
             return entry.clone();
         }
         if entries.made_on_use < MAX_NAMES {
             entries.made_on_use += 1;
-            return entries.enter(name, registry);
+            return self.enter(&mut entries, name, make);
         }
-        let unshared = Ref::counted(entries.make(Name::new(name), registry));
+        let unshared = Ref::counted(make(Name::new(name)));
         drop(entries);
         self.overflowed.call_once(|| {
             tracing::warn!(
@@ -77,20 +67,18 @@ impl<T: Named> Table<T> {
 
     /// Always gives the shared value, so that an install is never applied in part. The caller
     /// bounds these names.
-    pub(crate) fn reserve(&self, name: &str, registry: &Registry) -> Ref<T> {
+    pub(super) fn reserve(&self, name: &str, make: impl FnOnce(Name) -> T) -> Ref<T> {
         let mut entries = lock(&self.entries);
-        entries.by_name.get(name).cloned().unwrap_or_else(|| entries.enter(name, registry))
+        entries.by_name.get(name).cloned().unwrap_or_else(|| self.enter(&mut entries, name, make))
     }
 
     pub(crate) fn shares(&self, name: &str) -> bool {
         lock(&self.entries).by_name.contains_key(name)
     }
 
-    /// Runs `start` on every value made from now on, and gives the names of all the others.
-    pub(crate) fn start_with(&self, start: Start<T>) -> Vec<Name> {
-        let mut entries = lock(&self.entries);
-        entries.start = Some(start);
-        entries.by_name.keys().cloned().collect()
+    /// Without those of private values.
+    pub(crate) fn names(&self) -> Vec<Name> {
+        lock(&self.entries).by_name.keys().cloned().collect()
     }
 
     pub(crate) fn list_private(&self, name: &Name, value: &Ref<T>) {

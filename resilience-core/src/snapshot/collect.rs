@@ -2,27 +2,56 @@
 
 use std::collections::HashMap;
 
-use super::{FunctionSnapshot, LatencySnapshot, SettingsSnapshot, TimeoutAdvice};
+use super::fleet::FleetSnapshot;
+use super::records::{FunctionSnapshot, LatencySnapshot, Snapshot, TimeoutAdvice};
+use super::settings::SettingsSnapshot;
 use crate::base::time::{Nanos, Time};
-use crate::mechanism::Observable;
-use crate::observe::counters::Counter;
-use crate::observe::function::Function;
-use crate::observe::latency::Summary;
-use crate::options::preview::Preview;
-use crate::outcome::event::GiveUpReason;
 use crate::registry::Registry;
+use crate::registry::function::Function;
+use crate::registry::plans::Preview;
+use crate::report::counters::Counter;
+use crate::report::event::GiveUpReason;
+use crate::report::latency::Summary;
 
 /// Below this, the 99th percentile is only the slowest attempt.
 const ATTEMPTS_FOR_ADVICE: u64 = 100;
 
-pub(super) fn all<M: Observable>(registry: &Registry, now: Time) -> Vec<M::Snapshot> {
-    registry.table::<M>().values().iter().map(|one| one.snapshot(now)).collect()
+/// The figures now. Counts run from the start of the process.
+///
+/// Each count is exact, but they are read one after another while calls go on.
+///
+/// ```
+/// use resilience_core::{resilient, snapshot};
+///
+/// #[resilient(name = "ping")]
+/// async fn ping() -> std::io::Result<()> {
+///     Ok(())
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// ping().await.unwrap();
+/// assert_eq!(snapshot().function("ping").unwrap().successes, 1);
+/// println!("{}", snapshot());
+/// # }
+/// ```
+pub fn snapshot() -> Snapshot {
+    let registry = Registry::current();
+    // First, because this enters the names of functions that have not run.
+    let (functions, now) = (functions(&registry), Time::now());
+    Snapshot {
+        functions,
+        breakers: registry.breakers.values().iter().map(|one| one.snapshot(now)).collect(),
+        budgets: registry.budgets.values().iter().map(|one| one.snapshot(now)).collect(),
+        bulkheads: registry.bulkheads.values().iter().map(|one| one.snapshot(now)).collect(),
+        rate_limits: registry.rate_limits.values().iter().map(|one| one.snapshot(now)).collect(),
+        fleet: FleetSnapshot::of(&registry.fleet),
+    }
 }
 
-pub(super) fn functions(registry: &Registry) -> Vec<FunctionSnapshot> {
+fn functions(registry: &Registry) -> Vec<FunctionSnapshot> {
     let named = |one: &Preview| (one.plan.function.name.clone(), SettingsSnapshot::of(one));
-    let mut settings: HashMap<_, _> = Preview::all(registry).iter().rev().map(named).collect();
-    let functions = registry.table::<Function>().values();
+    let mut settings: HashMap<_, _> = registry.previews().iter().rev().map(named).collect();
+    let functions = registry.functions.values();
     functions.iter().map(|one| function(one, settings.remove(&one.name))).collect()
 }
 

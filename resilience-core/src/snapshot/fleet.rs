@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::base::columns::{Row, or_dash, row};
 use crate::base::record::record;
 use crate::base::sync::lock;
-use crate::mechanism::membership::Membership;
-use crate::registry::Registry;
+use crate::guard::membership::Membership;
 
 record! {
     /// The [fleet](crate::guide::fleet), as this process sees it.
@@ -29,8 +28,7 @@ record! {
 impl FleetSnapshot {
     pub(super) const COLUMNS: &str = "FLEET|REDIS|SIZE|ERRORS|LATE|FORCED";
 
-    pub(super) fn of(registry: &Registry) -> Option<Self> {
-        let membership = registry.part::<Membership>();
+    pub(super) fn of(membership: &Membership) -> Option<Self> {
         let (service, _) = membership.joined.get()?;
         let forced = lock(&membership.forces).keys().cloned().collect();
         Some(Self {
@@ -51,7 +49,7 @@ impl FleetSnapshot {
 
     #[cfg(feature = "metrics")]
     pub(super) fn publish(&self) {
-        use crate::base::gauges::Metric;
+        use crate::report::gauges::Metric;
 
         const CONNECTED: Metric = Metric("resilience_fleet_connected", "1 while Redis answers.");
         const SIZE: Metric =

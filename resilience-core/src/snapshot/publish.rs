@@ -1,13 +1,17 @@
 //! The metrics that change with time rather than with an event.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{FunctionSnapshot, TimeoutAdvice, snapshot};
-use crate::base::gauges::Metric;
-use crate::observe::function::{Function, LatencyTracking};
-use crate::observe::metrics::describe;
+use super::records::{FunctionSnapshot, TimeoutAdvice};
+use super::snapshot;
+use crate::guard::breaker::BreakerSnapshot;
+use crate::guard::budget::BudgetSnapshot;
+use crate::guard::bulkhead::BulkheadSnapshot;
+use crate::guard::rate_limit::RateLimitSnapshot;
 use crate::registry::Registry;
+use crate::report::environment::Environment;
+use crate::report::gauges::Metric;
+use crate::report::metrics::describe;
 
 const P50: Metric = Metric("resilience_latency_p50_seconds", "Median time of recent attempts.");
 const P99: Metric = Metric("resilience_latency_p99_seconds", "99th percentile of recent attempts.");
@@ -27,16 +31,14 @@ const SUGGESTED: Metric =
 /// }
 /// ```
 pub fn publish_metrics() {
-    let (registry, snapshot) = (Registry::current(), snapshot());
+    let (environment, snapshot) = (Environment::current(), snapshot());
     describe();
-    for function in registry.table::<Function>().values() {
-        function.metrics.register_all();
-    }
-    // Once published, a gauge stays, so after tracking is turned off it must read as unknown.
-    if registry.part::<LatencyTracking>().ever_on.load(Relaxed) {
-        snapshot.functions.iter().for_each(publish_latency);
-    }
-    snapshot.publish_mechanisms(&registry);
+    Registry::current().functions.values().iter().for_each(|one| one.metrics.register_all());
+    snapshot.functions.iter().for_each(publish_latency);
+    BreakerSnapshot::publish(&snapshot.breakers, &environment.gauged_breakers);
+    BudgetSnapshot::publish(&snapshot.budgets, &environment.gauged_budgets);
+    snapshot.bulkheads.iter().for_each(BulkheadSnapshot::publish);
+    snapshot.rate_limits.iter().for_each(RateLimitSnapshot::publish);
     snapshot.fleet.inspect(super::FleetSnapshot::publish);
 }
 

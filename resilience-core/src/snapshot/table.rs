@@ -2,9 +2,13 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{FleetSnapshot, FunctionSnapshot, LatencySnapshot, Snapshot, TimeoutAdvice};
+use super::FleetSnapshot;
+use super::records::{FunctionSnapshot, LatencySnapshot, Snapshot, TimeoutAdvice};
 use crate::base::columns::{Row, or_dash, percent, rounded, row, table};
-use crate::mechanism::Observable;
+use crate::guard::breaker::BreakerSnapshot;
+use crate::guard::budget::BudgetSnapshot;
+use crate::guard::bulkhead::BulkheadSnapshot;
+use crate::guard::rate_limit::RateLimitSnapshot;
 
 impl Display for Snapshot {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -22,15 +26,14 @@ impl Display for Snapshot {
                 "FUNCTION|P50|P99|TIMEOUT ADVICE",
                 functions().filter_map(|one| Some(latency(one, one.latency.as_ref()?))),
             ),
+            table(BreakerSnapshot::COLUMNS, self.breakers.iter().map(BreakerSnapshot::row)),
+            table(BudgetSnapshot::COLUMNS, self.budgets.iter().map(BudgetSnapshot::row)),
+            table(BulkheadSnapshot::COLUMNS, self.bulkheads.iter().map(BulkheadSnapshot::row)),
+            table(RateLimitSnapshot::COLUMNS, self.rate_limits.iter().map(RateLimitSnapshot::row)),
+            table(FleetSnapshot::COLUMNS, self.fleet.iter().map(FleetSnapshot::row)),
         ];
-        let fleet = table(FleetSnapshot::COLUMNS, self.fleet.iter().map(FleetSnapshot::row));
-        let tables = tables.into_iter().chain(self.tables_of_mechanisms()).chain([fleet]);
-        f.write_str(&tables.flatten().collect::<Vec<_>>().join("\n\n"))
+        f.write_str(&tables.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
     }
-}
-
-pub(super) fn of<M: Observable>(all: &[M::Snapshot]) -> Option<String> {
-    table(M::COLUMNS, all.iter().map(M::row))
 }
 
 fn counts(one: &FunctionSnapshot) -> Row {

@@ -9,8 +9,8 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::classify::transient::Transient;
-use crate::outcome::error::Error;
 use crate::policy::Policy;
+use crate::report::error::Error;
 
 /// Applies a [`Policy`] to a service whose requests can be cloned.
 ///

@@ -20,10 +20,10 @@ const LEAST_ADMITTED: u32 = 2;
 const WARY_FOR: u64 = 3;
 
 #[derive(Debug, Default)]
-pub(super) struct Lag(Mutex<State>);
+pub(super) struct Lag(Mutex<Rounds>);
 
 #[derive(Debug, Default)]
-struct State {
+struct Rounds {
     /// At most one for each living runtime.
     rounds: HashMap<Id, Round>,
     refused_at: Option<Time>,
@@ -44,7 +44,7 @@ impl Lag {
             state.rounds.insert(runtime.id(), Round { began: now, requests: 1 });
             // A runtime that is shutting down drops the probe at once, which takes the lock.
             drop(state);
-            runtime.spawn(Probe(Arc::clone(self), runtime.id()).run());
+            runtime.spawn(RoundProbe(Arc::clone(self), runtime.id()).run());
             // The newest task waits for this worker alone, which the handler may be about to block.
             runtime.spawn(async {});
             return true;
@@ -62,9 +62,9 @@ impl Lag {
 }
 
 /// Ends its round when dropped, as it also is when its runtime stops.
-struct Probe(Arc<Lag>, Id);
+struct RoundProbe(Arc<Lag>, Id);
 
-impl Probe {
+impl RoundProbe {
     async fn run(self) {
         tokio::time::sleep(Nanos::from_millis(1).duration()).await;
         // A task that a timer wakes may jump the queue, and one that wakes itself goes to the
@@ -81,7 +81,7 @@ impl Probe {
     }
 }
 
-impl Drop for Probe {
+impl Drop for RoundProbe {
     fn drop(&mut self) {
         lock(&self.0.0).rounds.remove(&self.1);
     }

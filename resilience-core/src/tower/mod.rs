@@ -9,4 +9,4 @@ mod shed;
 pub use self::client::{ClientLayer, ClientService};
 pub use self::server::{ServerFuture, ServerLayer, ServerService};
 pub use self::shed::{ShedLayer, ShedService};
-pub use crate::integration::wire::NoEffect;
+pub use crate::server::wire::NoEffect;

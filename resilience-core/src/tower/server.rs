@@ -12,13 +12,13 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::base::time::{Nanos, Time};
+use crate::call::timer::Timer;
 use crate::classify::headers::{PUSHBACK, SHOULD_RETRY, callers_time, grpc_time};
 use crate::context::Frame;
-use crate::engine::timer::Timer;
-use crate::integration::conduct::Watch;
-use crate::integration::wire::{Failure, grpc_type, is_grpc_error};
+use crate::server::conduct::Watch;
+use crate::server::wire::{FailureReply, grpc_type, is_grpc_error};
 
-const OUT_OF_TIME: Failure = Failure {
+const OUT_OF_TIME: FailureReply = FailureReply {
     status: StatusCode::GATEWAY_TIMEOUT,
     grpc_code: "4",
     grpc_message: "the%20caller's%20deadline%20passed",

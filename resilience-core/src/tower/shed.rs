@@ -14,12 +14,14 @@ use super::lag::Lag;
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
 use crate::classify::headers;
-use crate::integration::wire::{Failure, HeldSlots, Slot, TRUE, grpc_type, is_grpc_error};
-use crate::mechanism::bulkhead::{Bulkhead, Serving};
-use crate::mechanism::gate::Gate;
-use crate::registry::report::report_refusal;
+use crate::guard::bulkhead::{Bulkhead, Serving};
+use crate::guard::entry::Kind;
+use crate::registry::Registry;
+use crate::report::environment::report_refusal;
+use crate::report::event::ErrorKind;
+use crate::server::wire::{FailureReply, HeldSlots, ShedSlot, TRUE, grpc_type, is_grpc_error};
 
-const OVERLOADED: Failure = Failure {
+const OVERLOADED: FailureReply = FailureReply {
     status: StatusCode::SERVICE_UNAVAILABLE,
     grpc_code: "14",
     grpc_message: "the%20server%20is%20overloaded",
@@ -51,7 +53,11 @@ impl ShedLayer {
     /// is more. A config's [`max_latency`](crate::BulkheadConfig::max_latency) overrides it.
     pub fn new(name: impl AsRef<str>, max_latency: Duration) -> Self {
         let max_latency = Nanos::of(max_latency).max(Nanos::from_millis(1));
-        Self { bulkhead: Bulkhead::for_server(name.as_ref(), max_latency), lag: Arc::default() }
+        let registry = Registry::current();
+        registry.claims.add(Kind::Bulkhead, name.as_ref());
+        let bulkhead = registry.get::<Bulkhead>(name.as_ref());
+        bulkhead.aim_for(max_latency);
+        Self { bulkhead, lag: Arc::default() }
     }
 
     async fn admit(&self) -> Option<Serving> {
@@ -62,8 +68,7 @@ impl ShedLayer {
 
     fn refuse<In, Out: Default>(&self, request: &Request<In>) -> Response<Out> {
         self.bulkhead.count_refusal();
-        let (name, kind) = (&self.bulkhead.name, Bulkhead::REFUSAL.kind());
-        report_refusal(name, kind, name);
+        report_refusal(&self.bulkhead.name, ErrorKind::BulkheadFull, &self.bulkhead.name);
 
         let mut response = OVERLOADED.response(grpc_type(request));
         response.headers_mut().insert(headers::OVERLOADED, TRUE);
@@ -111,7 +116,7 @@ where
             let Some(serving) = layer.admit().await else { return Ok(layer.refuse(&request)) };
             let serving = Arc::new(serving);
             let answer = Arc::downgrade(&serving);
-            let slot = Arc::new(Slot::new(Some(Box::new(serving))));
+            let slot = Arc::new(ShedSlot::new(Some(Box::new(serving))));
             if cfg!(feature = "idempotency") && request.headers().contains_key("idempotency-key") {
                 // Weak, since a handler may keep its request's extensions.
                 let held = request.extensions_mut().get_or_insert_default::<HeldSlots>();

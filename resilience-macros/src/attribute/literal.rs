@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use proc_macro2::{Ident, Span};
 use quote::ToTokens;
-use syn::{Expr, ExprLit, Lit};
+use syn::Lit;
 
-use super::duration::{ambiguity, parse, takes_a_unit};
+use crate::duration::{ambiguity, parse, takes_a_unit};
 use crate::errors::{fail, unknown};
-use crate::tokens::bare_expr;
 
 const BACKOFFS: [&str; 6] =
     ["none", "constant", "exponential", "equal_jitter", "full_jitter", "decorrelated_jitter"];
@@ -65,14 +64,14 @@ pub(super) fn duration(key: &Ident, literal: &Lit) -> syn::Result<Duration> {
             format!("`{key}` needs a unit, such as \"{number}ms\" or \"{number}s\""),
         );
     }
-    // Programs compile with some text that a file refuses as ambiguous. It gets a `doubt`.
-    parse(&text).map_or_else(|| humantime::parse_duration(&text), Ok).or_else(|error| {
-        let problem = ambiguity(&text).map_or_else(|| error.to_string(), str::to_owned);
-        fail(
+    match (parse(&text), ambiguity(&text)) {
+        (Some(duration), _) => Ok(duration),
+        (None, Some(fix)) => fail(literal, format!("`{key}`: {text:?} is ambiguous; {fix}")),
+        (None, None) => fail(
             literal,
-            format!("`{key}` needs a duration such as \"500ms\", \"2s\" or \"1m 30s\": {problem}"),
-        )
-    })
+            format!("`{key}` needs a duration such as \"500ms\", \"2s\" or \"1m 30s\""),
+        ),
+    }
 }
 
 /// A duration above zero.
@@ -94,14 +93,6 @@ pub(super) fn timeout(key: &Ident, literal: &Lit) -> syn::Result<Duration> {
         );
     }
     Ok(limit)
-}
-
-/// The warning for a duration that was read, but may be meant otherwise.
-pub(super) fn doubt(key: &Ident, expr: &Expr, read: Duration) -> Option<String> {
-    let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = bare_expr(expr) else { return None };
-    let (text, read) = (text.value(), humantime::format_duration(read));
-    ambiguity(&text)
-        .map(|fix| format!("`{key}`: {text:?} is ambiguous, and is read as {read}; {fix}"))
 }
 
 pub(super) fn flag(key: &Ident, literal: &Lit) -> syn::Result<bool> {
@@ -141,7 +132,7 @@ mod tests {
         for literal in ["5", "0.5", "5s", "5u64", "1e3", "true", "\"-5\"", "\"1e3\"", "\"1:30\""] {
             let error = read(literal).unwrap_err();
             assert!(error.contains('"'), "{error}");
-            let advice = error.split("unknown time unit").next().unwrap();
+            let advice = error.rsplit("is ambiguous").next().unwrap();
             for text in advice.split('"').skip(1).step_by(2) {
                 assert!(read(&format!("{text:?}")).is_ok(), "{error}");
             }

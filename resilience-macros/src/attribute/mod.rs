@@ -3,7 +3,6 @@
 mod arguments;
 mod blocking;
 mod closure;
-mod duration;
 mod expand;
 mod function;
 mod hedge;
@@ -56,7 +55,7 @@ mod tests {
             "fallback",
             "convert",
             "per",
-            "named_policy",
+            "apply_policy",
             "per_call",
         ];
         let used = |options| {

@@ -10,7 +10,7 @@ use syn::{Expr, Lit, Token, UnOp};
 
 use super::literal;
 use super::receiver::rename_self;
-use crate::errors::{Errors, fail, unknown_with_rare};
+use crate::errors::{Errors, fail, unknown};
 use crate::runtime::Runtime;
 use crate::tokens::bare_expr;
 
@@ -78,20 +78,6 @@ const OPTIONS: &[(&str, Kind)] = &[
     ("crate", Kind::Crate),
 ];
 
-/// Left out of the list in an error, which is long enough.
-const RARE: &[&str] = &[
-    "endpoints",
-    "retry_for",
-    "stop_on",
-    "delay",
-    "idempotency_key",
-    "annotate_err",
-    "carry_over",
-    "blocking",
-    "hedge_after",
-    "rate_limit",
-];
-
 /// The options through which the library can end or refuse an attempt.
 const LIMITS: &[&str] = &[
     "timeout",
@@ -141,7 +127,7 @@ impl Options {
             let name = key.to_string();
             let Some(&(_, kind)) = OPTIONS.iter().find(|(known, _)| *known == name) else {
                 let known: Vec<_> = OPTIONS.iter().map(|(known, _)| *known).collect();
-                errors.at(&key, unknown_with_rare("option", &name, &known, RARE));
+                errors.at(&key, unknown("option", &name, &known));
                 continue;
             };
             if seen.contains(&name) {

@@ -50,4 +50,14 @@ pub async fn below_default() -> std::io::Result<()> {
     Ok(())
 }
 
+#[resilient(timeout = "5M")]
+pub async fn minutes_or_months() -> std::io::Result<()> {
+    Ok(())
+}
+
+#[resilient(timeout = "1 5s")]
+pub async fn split_number() -> std::io::Result<()> {
+    Ok(())
+}
+
 fn main() {}

@@ -58,8 +58,6 @@ fn it_is_the_default_unless_a_threshold_or_false_picks_the_classic_one() {
     assert_eq!(["a", "b", "c", "d"].map(is_adaptive), [true, true, false, false]);
     let _out_of_range = Breaker::new("own", BreakerConfig::new().failure_rate(50.0));
     assert!(!is_adaptive("own"));
-    assert_ne!(BreakerConfig::new().probes(3), BreakerConfig::new());
-    assert_eq!(BreakerConfig::new().adaptive(true), BreakerConfig::new());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,4 @@
-//! What users' code may rely on in the released API. Most of it passes by compiling.
-//!
-//! A release adds lines here. To change or remove one is a breaking change.
+//! What users' code may rely on, and a private field could take away: auto traits and sizes.
 
-mod functions;
 mod sizes;
 mod traits;

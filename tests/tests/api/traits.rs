@@ -88,13 +88,14 @@ types! {
 
 // The generic types, with parameters that have every trait in question.
 type Body = fn() -> Ready<Result<(), Fault>>;
+type Running = Run<Body, (), Fault>;
 type Request = http::Request<()>;
 type Answer = Ready<Result<http::Response<()>, Fault>>;
 type Inner = tower::util::ServiceFn<fn(Request) -> Answer>;
 
 types! {
-    [Run<Body>]: Send, Sync, Unpin, Debug, IntoFuture<Output = Result<(), Fault>>;
-    [<Run<Body> as IntoFuture>::IntoFuture]: Send, Sync, Unpin, Debug;
+    [Running]: Send, Sync, Unpin, Debug, IntoFuture<Output = Result<(), Fault>>;
+    [<Running as IntoFuture>::IntoFuture]: Send, Sync, Unpin, Debug;
 
     [ClientLayer]: Auto, Debug, Clone, Layer<Inner, Service = ClientService<Inner>>;
     [ServerLayer]: Auto, Debug, Clone, Default, Layer<Inner, Service = ServerService<Inner>>;
@@ -126,8 +127,8 @@ async fn elaborate(host: &str, text: String) -> Result<String, Fault> {
 }
 
 values! {
-    [any::<Run<Body>>().retry_if(|_| true).into_error(Fault::Limit),
-        any::<Run<Body>>().retry_if(|_| true).into_error(Fault::Limit).into_future()]:
+    [any::<Running>().retry_if(|_| true).into_error(Fault::Limit),
+        any::<Running>().retry_if(|_| true).into_error(Fault::Limit).into_future()]:
         Send, Sync, Unpin, Debug;
     [plain(), elaborate(any(), any())]: Send, Sync;
     [any::<reqwest::RequestBuilder>().send_checked()]: Send, Sync;

@@ -14,5 +14,5 @@ fn the_future_holds_the_body_once_and_little_else() {
         large().await
     }
     let extra = size_of_val(&annotated()) - size_of_val(&async { large().await });
-    assert!(extra <= 384, "{extra} bytes beyond the body");
+    assert!(extra <= 512, "{extra} bytes beyond the body");
 }

@@ -216,9 +216,5 @@ async fn a_file_sets_and_lifts_retry_for() {
         let function = snapshot().functions.into_iter().find(|one| one.name == "tuned").unwrap();
         let settings = function.settings.unwrap();
         assert_eq!(settings.retry_for, shown);
-        assert_eq!(
-            serde_json::to_string(&settings).unwrap().contains("retry_for"),
-            shown.is_some()
-        );
     }
 }

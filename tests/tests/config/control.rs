@@ -27,7 +27,7 @@ fn status() -> (BreakerState, bool) {
 async fn a_force_in_a_file_reaches_every_key_until_the_file_drops_it() {
     for lift in [
         || install("[breakers.tenants]"),
-        || reload(""),
+        || reload("[defaults]"),
         || reload("breakers.tenants.force = 'none'"),
     ] {
         let _env = isolate();
@@ -62,7 +62,7 @@ fn code_wins_over_the_file_and_each_lifts_only_its_own() {
     assert!(warnings(|| breaker.reset()).iter().any(|line| line.contains("stays forced")));
     assert_eq!(status(), (Open, true));
     breaker.force_open();
-    reload("");
+    reload("[defaults]");
     assert_eq!(status(), (Open, true));
     assert_eq!(warnings(|| breaker.reset()), [""; 0]);
     assert_eq!(status(), (Closed, false));
@@ -77,10 +77,10 @@ fn the_gauge_follows_any_force() {
         let prefix = r#"resilience_breaker_forced{breaker="tenants"} "#;
         recorder.handle().render().lines().find_map(|line| line.strip_prefix(prefix)?.parse().ok())
     };
-    assert_eq!(gauge(), None);
+    assert_eq!(gauge(), Some(0));
     reload(OPEN);
     assert_eq!(gauge(), Some(1));
-    reload("");
+    reload("[defaults]");
     assert_eq!(gauge(), Some(0));
     Breaker::named("tenants").force_closed();
     assert_eq!(gauge(), Some(1));

@@ -53,15 +53,21 @@ async fn they_reach_names_made_or_configured_before_and_after() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_key_set_to_its_built_in_value_is_not_inherited_yet_compares_equal() {
+async fn a_key_set_to_its_built_in_value_is_not_inherited() {
     let _env = isolate();
     const SET: BudgetConfig = BudgetConfig::new().burst(100);
-    assert_eq!(SET, BudgetConfig::new());
-    assert_eq!(BreakerConfig::new().max_keys(10_000), BreakerConfig::new());
-    assert_eq!(BulkheadConfig::new().max_waiting(0), BulkheadConfig::new());
+    assert_ne!(SET, BudgetConfig::new());
     let config = Config::new().default_budget(BudgetConfig::new().burst(5));
     config.budget("set", SET).budget("unset", BudgetConfig::new()).install().unwrap();
     assert_eq!(["set", "unset"].map(|name| snapshot().budget(name).unwrap().burst), [100, 5]);
+}
+
+#[test]
+fn configs_are_equal_when_they_set_the_same() {
+    let ceiling = || BulkheadConfig::new().max_latency(secs(1)).max_concurrent(100);
+    assert_eq!(ceiling(), ceiling());
+    assert_ne!(ceiling(), BulkheadConfig::new().max_latency(secs(1)));
+    assert_ne!(BreakerConfig::new().max_keys(10_000), BreakerConfig::new());
 }
 
 #[tokio::test(start_paused = true)]
@@ -70,7 +76,7 @@ async fn a_reload_without_them_takes_them_away() {
     env.no_delays();
     install("defaults.breaker.consecutive_failures = 2");
     Breaker::named("before");
-    reload("");
+    reload("[defaults]");
     assert_eq!([failures_to_open("before").await, failures_to_open("after").await], [20, 20]);
 }
 

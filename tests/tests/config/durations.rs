@@ -6,12 +6,11 @@ use resilience_core::test_util::isolate;
 use resilience_core::{Config, Policy, attempt, resilient};
 use resilience_tests::{Fault, ms, secs};
 
-use crate::support::{log, warnings};
 use crate::{read, settings};
 
-/// The text, what the attribute reads, and the fix if that is ambiguous.
+/// The text, and what both read.
 macro_rules! cases {
-    ($($name:ident: $text:literal => $read:expr, $fix:expr;)+) => {$(
+    ($($name:ident: $text:literal => $read:expr;)+) => {$(
         #[tokio::test(start_paused = true)]
         async fn $name() {
             #[resilient(timeout = $text)]
@@ -19,47 +18,33 @@ macro_rules! cases {
                 Ok(attempt::remaining())
             }
             let _env = isolate();
-            let label = concat!(stringify!($name), "::limit`");
-            let at_install = warnings(|| Config::new().install().unwrap());
-            assert_eq!([limit().await, limit().await], [Ok(Some($read)), Ok(Some($read))]);
-            for lines in [at_install, log()] {
-                let lines: Vec<_> = lines.into_iter().filter(|line| line.contains(label)).collect();
-                assert_warning(&lines, $text, $fix);
-            }
-            assert_file($text, $read, $fix);
+            assert_eq!(limit().await, Ok(Some($read)));
+            let in_code = Config::new().policy("a", Policy::new().timeout($read));
+            assert_eq!(read(&format!("policies.a.timeout = '{}'", $text)), settings(&in_code));
         }
     )+};
 }
 
 cases! {
-    plain: "500ms" => ms(500), None;
-    spaced: "1m 30 s" => secs(90), None;
-    capitals: "250MS" => ms(250), None;
-    months_in_full: "1month" => secs(2_630_016), None;
-    leading_point: ".01s" => ms(10), None;
-    later_leading_point: "1m .5s" => ms(60_500), None;
-    greek_mu: "2000\u{3BC}s" => ms(2), None;
-    clock: "00:00:02" => secs(2), None;
-    clock_with_fraction: "1:02:03.5000000" => ms(3_723_500), None;
-    capital_m: "5M" => secs(5 * 2_630_016), Some("write `m` for minutes");
-    split_number: "1 5s" => secs(15), Some("give each number a unit");
-    split_fraction: "1 .5s" => ms(1_500), Some("give each number a unit");
+    plain: "500ms" => ms(500);
+    in_words: "500 milliseconds" => ms(500);
+    spaced: "1m 30 s" => secs(90);
+    capitals: "250MS" => ms(250);
+    months_in_full: "1month" => secs(2_630_016);
+    leading_point: ".01s" => ms(10);
+    later_leading_point: "1m .5s" => ms(60_500);
+    greek_mu: "2000\u{3BC}s" => ms(2);
+    clock: "00:00:02" => secs(2);
+    clock_with_fraction: "1:02:03.5000000" => ms(3_723_500);
 }
 
-fn assert_warning(lines: &[String], text: &str, fix: Option<&str>) {
-    assert_eq!(lines.len(), usize::from(fix.is_some()), "{lines:?}");
-    for (line, fix) in lines.iter().zip(fix) {
-        assert!(line.contains(&format!("`timeout`: {text:?} is ambiguous")), "{line}");
-        assert!(line.contains(fix), "{line}");
-    }
-}
-
-fn assert_file(text: &str, expected: Duration, fix: Option<&str>) {
-    let file = format!("policies.a.timeout = '{text}'");
-    let in_code = Config::new().policy("a", Policy::new().timeout(expected));
-    match fix {
-        None => assert_eq!(read(&file), settings(&in_code)),
-        Some(fix) => assert!(Config::from_toml(file).unwrap_err().to_string().contains(fix)),
+/// `compile/ours/durations.rs` has the same for the attribute.
+#[test]
+fn an_ambiguous_duration_is_refused_with_its_fix() {
+    let unit = "give each number a unit";
+    for (text, fix) in [("5M", "write `m` for minutes"), ("1 5s", unit), ("1 .5s", unit)] {
+        let error = Config::from_toml(format!("policies.a.timeout = '{text}'")).unwrap_err();
+        assert!(error.to_string().contains(fix), "{error}");
     }
 }
 

@@ -80,7 +80,7 @@ async fn a_reload_resets_what_it_leaves_out_and_keeps_state() {
     env.no_delays();
     install("breakers = { idle.consecutive_failures = 1, broken.consecutive_failures = 1 }");
     assert_eq!(failures_to_open("broken").await, 1);
-    reload("");
+    reload("[defaults]");
     assert_eq!(Breaker::named("broken").state(), BreakerState::Open);
     assert_eq!(failures_to_open("idle").await, 20);
 }
@@ -108,12 +108,16 @@ async fn a_file_that_started_the_process_also_reloads() {
 
 #[test]
 fn a_function_that_is_known_only_once_it_has_run_does_not_stop_a_reload() {
-    use resilience_core::__private::Annotation;
+    use resilience_core::__private::{Annotation, Attribute};
     // The linker does not list it, as it lists none without the feature `discovery`.
-    static UNLISTED: Annotation = Annotation::new(|| "late::Marker").breaker("archive");
+    static UNLISTED: Annotation = Annotation::new(Attribute {
+        marker: || "late::Marker",
+        breaker: Some("archive"),
+        ..Attribute::BARE
+    });
     let _env = isolate();
     reload("[breakers.archvie]");
-    UNLISTED.plan();
+    drop(UNLISTED.call());
     let lines = warnings(|| reload("[breakers.archvie]"));
     assert!(lines.iter().any(|line| line.contains("`late` uses \"archive\"")), "{lines:?}");
 }
@@ -153,18 +157,29 @@ proptest! {
 
     #[test]
     fn a_reload_ends_as_a_restart_does(
-        files in prop::collection::vec(prop::sample::subsequence(&LINES[..], 0..7), 2..5),
+        files in prop::collection::vec(prop::sample::subsequence(&LINES[..], 1..7), 2..5),
     ) {
         prop_assert_eq!(after(&files), after(&files[files.len() - 1..]));
     }
 }
 
 #[test]
-fn a_file_that_was_emptied_is_a_warning() {
+fn a_file_that_undoes_every_entry_is_a_warning() {
     let _env = isolate();
     let warns = |text| warnings(|| reload(text)).iter().any(|line| line.contains("lists nothing"));
-    let files = ["", "[breakers.clearing]", "[budgets.clearing]", "", ""];
+    let files = ["", "[breakers.clearing]", "[budgets.clearing]", "[defaults]", ""];
     assert_eq!(files.map(warns), [false, false, false, true, false]);
+}
+
+#[test]
+fn a_file_that_is_still_empty_is_refused_and_changes_nothing() {
+    let _env = isolate();
+    reload("breakers.clearing.force = 'open'");
+    for text in ["", "\u{FEFF}", " \r\n", "# The limits.\n"] {
+        let error = Config::from_toml(text).unwrap().install_exact().unwrap_err();
+        assert!(error.to_string().contains("the config is empty"), "{error}");
+        assert_eq!(Breaker::named("clearing").state(), BreakerState::Open);
+    }
 }
 
 #[test]

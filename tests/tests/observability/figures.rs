@@ -94,12 +94,13 @@ async fn the_json_has_the_exact_figures() {
         json!({
             "name": "order", "calls": 10, "attempts": 12, "retries": 3, "retry_share": 0.25,
             "successes": 4, "saved_by_retry": 2, "timeouts": 2, "cancelled": 1, "latency": null,
-            "withheld_retries": 0,
+            "withheld_retries": 0, "hedges": 0, "unrecognised_errors": 0,
             "give_ups": { "permanent": 1, "retries_exhausted": 1, "breaker_open": 3 },
             "settings": {
                 "retries": 1, "backoff": "none", "base_delay_seconds": 0.1, "max_delay_seconds": 2.0,
                 "timeout_seconds": 1.0, "total_timeout_seconds": null, "max_retry_after_seconds": 60.0,
                 "breaker": "shop", "budget": "shop", "bulkhead": null, "policy": null,
+                "rate_limit": null, "retry_for_seconds": null, "hedge_after": null,
                 "idempotent": null, "retry_nested": false, "per_call": [],
             },
         }),
@@ -110,7 +111,7 @@ async fn the_json_has_the_exact_figures() {
             "name": "shop", "state": "closed", "forced": false, "window_attempts": 2,
             "failure_rate": 0.5, "slow_rate": 0.0, "times_opened": 2, "time_open_seconds": 20.0,
             "last_cause": "probe_failed", "rounds_closed": 1, "rounds_reopened": 1,
-            "keys": 0, "open_keys": 0,
+            "keys": 0, "open_keys": 0, "adaptive": false, "limit": null, "limited_keys": 0,
         }),
     );
     has("budgets", json!({ "name": "scarce", "tokens": 0.0, "burst": 1, "refused": 1 }));
@@ -173,6 +174,7 @@ async fn metric_names_labels_and_types_are_fixed() {
     let promised = [
         "resilience_attempts_total{function,kind} counter",
         "resilience_breaker_failure_ratio{breaker} gauge",
+        "resilience_breaker_forced{breaker} gauge",
         "resilience_breaker_limit{breaker} gauge",
         "resilience_breaker_limited_keys{breaker} gauge",
         "resilience_breaker_open_keys{breaker} gauge",
@@ -184,6 +186,7 @@ async fn metric_names_labels_and_types_are_fixed() {
         "resilience_budget_refused_total{budget} counter",
         "resilience_budget_tokens{budget} gauge",
         "resilience_bulkhead_available{bulkhead} gauge",
+        "resilience_bulkhead_limit{bulkhead} gauge",
         "resilience_bulkhead_refused_total{bulkhead} counter",
         "resilience_bulkhead_waiting{bulkhead} gauge",
         "resilience_calls_total{function} counter",
@@ -195,6 +198,7 @@ async fn metric_names_labels_and_types_are_fixed() {
         "resilience_successes_total{function} counter",
         "resilience_suggested_timeout_seconds{function} gauge",
         "resilience_timeouts_total{function} counter",
+        "resilience_unrecognised_errors_total{function} counter",
         "resilience_withheld_retries_total{function} counter",
     ];
     assert_eq!(Page::render(&recorder.handle()).schema(), promised.map(String::from).into());

@@ -25,11 +25,22 @@ fn a_file_gives_a_rate_in_any_unit() {
 }
 
 #[test]
+fn a_rate_is_read_as_people_write_it() {
+    for (rate, per_second) in
+        [("120 per minute", 2.0), ("120/Min", 2.0), ("0.5/s", 0.5), ("1 per 500 milliseconds", 2.0)]
+    {
+        let _env = test_util::isolate();
+        load(&format!("rate_limits.api.rate = '{rate}'")).unwrap();
+        assert_eq!(status().per_second, Some(per_second), "{rate}");
+    }
+}
+
+#[test]
 fn a_mistake_says_what_was_expected() {
     let _env = test_util::isolate();
     for (line, expected) in [
         ("rate = 50", "such as \"50/s\""),
-        ("rate = '0.5/s'", "a whole number of attempts"),
+        ("rate = '-1/s'", "such as \"50/s\""),
         ("rate = '5/fortnight'", "found \"5/fortnight\""),
         ("rate = '0/s'", "at least one attempt"),
         ("rate = '5/0s'", "a period above zero"),

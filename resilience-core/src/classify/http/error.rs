@@ -8,7 +8,7 @@ use super::hints::Hints;
 use super::key::NAME_THE_STEP;
 use super::reqwest_error::{of_error, of_last_request};
 use super::status::of_response;
-use crate::classify::chain::{Link, links};
+use crate::classify::chain::{ErrorLink, links};
 use crate::classify::registered;
 use crate::classify::transient::{Transient, Verdict, transient_by};
 use crate::classify::transport::local;
@@ -40,7 +40,7 @@ struct Inner {
 enum Cause {
     Status(Box<Response>),
     Reqwest(reqwest::Error),
-    Limit(crate::outcome::error::Error),
+    Limit(crate::report::error::Error),
     /// A retry did not send a write that may have been an old one under a new key.
     Unsent,
 }
@@ -137,8 +137,8 @@ impl From<reqwest::Error> for Error {
     }
 }
 
-impl From<crate::outcome::error::Error> for Error {
-    fn from(error: crate::outcome::error::Error) -> Self {
+impl From<crate::report::error::Error> for Error {
+    fn from(error: crate::report::error::Error) -> Self {
         Self(Box::new(Inner { verdict: error.verdict(), cause: Cause::Limit(error) }))
     }
 }
@@ -174,8 +174,8 @@ impl std::error::Error for Error {
 
 /// The part of a chain that shows no URL. A refused redirect has one in a nested error, where
 /// it cannot be removed.
-fn below_urls(error: Link<'_>) -> Option<Link<'_>> {
-    let has_url = |link: &Link<'_>| {
+fn below_urls(error: ErrorLink<'_>) -> Option<ErrorLink<'_>> {
+    let has_url = |link: &ErrorLink<'_>| {
         link.downcast_ref::<reqwest::Error>().is_some_and(|error| error.url().is_some())
     };
     links(error).filter(has_url).last().map_or(Some(error), |link| link.source())

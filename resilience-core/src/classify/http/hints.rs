@@ -1,8 +1,7 @@
 //! Saves a server's hints from being dropped with the error that holds them.
 
 use crate::classify::transient::{Class, Verdict};
-use crate::context;
-use crate::context::attempt;
+use crate::context::{self, attempt};
 
 /// Gives an error's hints to the attempt when dropped, unless it is [disarmed](Self::disarm).
 ///

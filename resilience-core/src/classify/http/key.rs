@@ -7,7 +7,7 @@ use reqwest::{Request, RequestBuilder};
 use uuid::Uuid;
 
 use super::chosen_key::{self, as_uuid};
-use super::method::{KEY, Kind, has_key};
+use super::method::{KEY, MethodKind, has_key};
 use crate::context::effects::{Effect, Effects};
 use crate::context::key::{self, Taker};
 use crate::context::pending::PendingEffect;
@@ -37,17 +37,21 @@ pub(super) fn set(builder: RequestBuilder, step: Option<&str>) -> RequestBuilder
         if issued.is_some_and(|issued| issued.is_err()) {
             warn();
         }
-        issued != Some(Err(Trouble::Unsendable))
+        issued != Some(Err(KeyTrouble::Unsendable))
     })
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum KeyTrouble {
     Unrepeatable,
     Unsendable,
 }
 
-fn issue(effects: &mut Effects, request: &mut Request, step: Option<&str>) -> Result<(), Trouble> {
+fn issue(
+    effects: &mut Effects,
+    request: &mut Request,
+    step: Option<&str>,
+) -> Result<(), KeyTrouble> {
     // A step's name refines a key of ours. Any other key stays.
     let is_ours = as_uuid(request.headers()).is_some_and(|key| effects.writes().has_unsent(key));
     if has_key(request.headers()) && !(is_ours && step.is_some()) {
@@ -59,16 +63,16 @@ fn issue(effects: &mut Effects, request: &mut Request, step: Option<&str>) -> Re
     effects.key.take(Taker::Request);
     let (call, writes) = (effects.key, effects.writes());
     let target = Target::new(call.value, request.method().as_str(), request.url().path());
-    let (key, purpose) = match (step, Kind::of(request.method(), request.headers())) {
+    let (key, purpose) = match (step, MethodKind::of(request.method(), request.headers())) {
         (Some(step), _) => (key::of_step(call.value, step), Purpose::Trusted),
-        (None, Kind::Read) => (writes.first_key(&call, target), Purpose::Trusted),
+        (None, MethodKind::Read) => (writes.first_key(&call, target), Purpose::Trusted),
         (None, _) => (writes.next_key(&call, target), Purpose::Write(target, content(request))),
     };
     write(request, key);
     let trouble = if writes.clashes(key, purpose) {
-        Trouble::Unsendable
+        KeyTrouble::Unsendable
     } else if writes.issue(key, purpose).is_err() {
-        Trouble::Unrepeatable
+        KeyTrouble::Unrepeatable
     } else {
         return Ok(());
     };
@@ -126,7 +130,7 @@ impl Checked {
         });
         let (call, admitted) = match taken_over {
             Some(Some((call, admitted))) => (call, admitted?),
-            None if Kind::of(request.method(), request.headers()) == Kind::Write
+            None if MethodKind::of(request.method(), request.headers()) == MethodKind::Write
                 && !given.is_some_and(chosen_key::is_ours) =>
             {
                 let key = chosen_key::digest(request.headers());

@@ -15,14 +15,14 @@ pub(super) fn has_key(headers: &HeaderMap) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum MethodKind {
     Read,
     /// Twice is the same as once.
     RepeatableWrite,
     Write,
 }
 
-impl Kind {
+impl MethodKind {
     /// A method that is not listed here promises nothing.
     pub(super) fn of(method: &Method, headers: &HeaderMap) -> Self {
         match method.as_str() {

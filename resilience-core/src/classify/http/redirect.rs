@@ -32,7 +32,7 @@ impl Witness {
             (Bytes::from_owner(owner).into(), Self::Kept(freed_by))
         } else {
             let touched = Arc::new(AtomicBool::new(false));
-            let watched = Watched { body, touched: Arc::clone(&touched) };
+            let watched = WatchedBody { body, touched: Arc::clone(&touched) };
             (Body::wrap(watched), Self::Touched(touched))
         };
         *request.body_mut() = Some(body);
@@ -77,12 +77,12 @@ impl AsRef<[u8]> for Buffered {
     }
 }
 
-struct Watched {
+struct WatchedBody {
     body: Body,
     touched: Arc<AtomicBool>,
 }
 
-impl HttpBody for Watched {
+impl HttpBody for WatchedBody {
     type Data = Bytes;
     type Error = reqwest::Error;
 

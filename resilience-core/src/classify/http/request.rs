@@ -6,7 +6,7 @@ use std::future::Future;
 use reqwest::{Client, Request, RequestBuilder, Response, StatusCode};
 
 use super::key::{self, Checked};
-use super::method::Kind;
+use super::method::MethodKind;
 use super::redirect::{Witness, is_same};
 use super::status::is_error;
 use super::{Error, Sending, response};
@@ -107,7 +107,7 @@ impl RequestBuilderExt for RequestBuilder {
 async fn execute(
     client: &Client,
     mut request: Request,
-    kind: Kind,
+    kind: MethodKind,
     keyed: bool,
 ) -> Result<Response, Error> {
     // Reads too, since a caller that says `idempotent = false` may know of a GET that writes.
@@ -123,7 +123,7 @@ async fn execute(
     let moved = error.response().is_some_and(|response| !is_same(response.url(), &url));
     let verdict = error.verdict_mut();
     // reqwest's own retries of a refused stream use up the witness of a request with no body.
-    let refused_read = kind == Kind::Read && verdict.class == Class::RefusedStream;
+    let refused_read = kind == MethodKind::Read && verdict.class == Class::RefusedStream;
     verdict.no_effect &= witness.saw_no_redirect(pending) && !moved || refused_read;
     Err(error)
 }

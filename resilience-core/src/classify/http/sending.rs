@@ -3,7 +3,7 @@
 use http::{HeaderMap, Method, StatusCode};
 use uuid::{Uuid, Version};
 
-use super::method::{Kind, has_key};
+use super::method::{MethodKind, has_key};
 use super::status::{is_error, of_response};
 use super::{StatusError, chosen_key};
 use crate::classify::transient::Verdict;
@@ -74,7 +74,7 @@ pub fn classify(
 #[derive(Debug)]
 #[must_use = "keep it until the request ends, with `let _sending = ...`"]
 pub struct Sending {
-    pub(super) kind: Kind,
+    pub(super) kind: MethodKind,
     pub(super) keyed: bool,
     effect: Option<PendingEffect>,
     write: Option<PendingWrite>,
@@ -93,10 +93,10 @@ impl Sending {
     }
 
     pub(super) fn new(method: &Method, headers: &HeaderMap) -> Self {
-        let (kind, keyed) = (Kind::of(method, headers), has_key(headers));
-        let is_unkeyed_write = kind == Kind::Write && !keyed;
+        let (kind, keyed) = (MethodKind::of(method, headers), has_key(headers));
+        let is_unkeyed_write = kind == MethodKind::Write && !keyed;
         let effect = is_unkeyed_write.then(|| PendingEffect::open(Effect::Write)).flatten();
-        let write = (kind != Kind::Read).then(PendingWrite::open);
+        let write = (kind != MethodKind::Read).then(PendingWrite::open);
         Self {
             kind,
             keyed,
@@ -112,7 +112,10 @@ impl Sending {
     /// retries, and one that may be made afresh in each attempt cannot allow the first.
     fn of_other_client(method: &Method, headers: &HeaderMap) -> Self {
         let (sending, uuid) = (Self::new(method, headers), chosen_key::as_uuid(headers));
-        if sending.kind != Kind::Write || !sending.keyed || uuid.is_some_and(chosen_key::is_ours) {
+        if sending.kind != MethodKind::Write
+            || !sending.keyed
+            || uuid.is_some_and(chosen_key::is_ours)
+        {
             return sending;
         }
         let key = chosen_key::digest(headers);
@@ -159,7 +162,7 @@ impl Sending {
         let mut verdict = of_response(status, headers, self.keyed);
         verdict.no_effect &= directly;
         // The error may yet reach an attempt, from a task or a thread that it spawned.
-        let is_unmarked = self.kind == Kind::Write && !self.keyed && self.effect.is_none();
+        let is_unmarked = self.kind == MethodKind::Write && !self.keyed && self.effect.is_none();
         verdict.transient &= verdict.no_effect || !is_unmarked;
         self.failed(&mut verdict);
         Err(StatusError { status, verdict })

@@ -6,7 +6,7 @@ use http::{HeaderMap, StatusCode};
 
 use super::retry_after::{quota_renewal, retry_after};
 use crate::classify::headers::{
-    Advice, MAY_HAVE_WRITTEN, REPLAYED, should_retry, unless_shed, values,
+    MAY_HAVE_WRITTEN, REPLAYED, RetryOrder, should_retry, unless_shed, values,
 };
 use crate::classify::quota;
 use crate::classify::transient::{Class, Outcome, Verdict};
@@ -68,7 +68,7 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, keyed: bool) 
     // A repeat would get the same answer again, and it says nothing of the server's health now.
     if keyed && values(headers, REPLAYED).any(|value| value.eq_ignore_ascii_case("true")) {
         let replayed = Verdict { over_quota: false, ..verdict };
-        return Advice::Never.apply(replayed).counting_as(Outcome::Ignore);
+        return RetryOrder::Never.apply(replayed).counting_as(Outcome::Ignore);
     }
     should_retry(headers).map_or(verdict, |advice| advice.apply(verdict))
 }

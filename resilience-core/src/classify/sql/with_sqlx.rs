@@ -14,7 +14,7 @@ use sqlx::{Database, Transaction};
 use super::fault::Fault;
 use super::{mysql, postgres, sqlite};
 use crate::classify::transient::{Outcome, Verdict, transient_by};
-use crate::outcome::error::Error;
+use crate::report::error::Error;
 
 /// Commits, and marks an effect on the attempt unless the server is known to have refused.
 ///

@@ -1,47 +1,14 @@
 //! The keys of a table: their spellings, and which of two that mean the same wins.
 
-use std::fmt;
+use std::fmt::Display;
 
-use serde::de::{self, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 
-use crate::base::spelling::{fits_a_variable, letters, one_typo_apart};
-use crate::base::text::escaped;
-
-/// Keys that came after the wording of the error was fixed. A near miss is told of them, but the list of keys leaves them out.
-pub(super) const RARE: &[&str] = &[
-    "adaptive",
-    "defaults",
-    "fleet",
-    "force",
-    "hedge_after",
-    "max_latency",
-    "rate_limit",
-    "rate_limits",
-    "retry_for",
-];
-
-/// Makes a visitor its own seed.
-macro_rules! seed {
-    ([$($generics:tt)*] $visitor:ty, $method:ident) => {
-        impl<'de, $($generics)*> serde::de::DeserializeSeed<'de> for $visitor {
-            type Value = <Self as Visitor<'de>>::Value;
-
-            fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-                deserializer.$method(self)
-            }
-        }
-    };
-}
-pub(super) use seed;
-
-/// Where a value may have come from. A settings library merges its sources by exact spelling and
-/// does not say which gave what, so the spelling is all that there is to go by.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
-    File,
-    /// Every key on the way here is spelt as an environment variable's would be. This one wins.
-    Variable,
-}
+use super::tree::{Node, Shape};
+use crate::base::scalar::Scalar;
+use crate::base::spelling::{each_letter, fits_a_variable, letters, one_typo_apart};
+use crate::config::section::Source;
+use crate::guard::config_error::ConfigError;
 
 impl Source {
     /// The source of what is under `key`.
@@ -50,39 +17,65 @@ impl Source {
     }
 }
 
-/// The keys that a table has had.
-pub(super) type Seen = Vec<(&'static str, Source)>;
+/// What one key was given, by a file and by a variable. The one that wins is last.
+pub(super) struct Given<'a>(pub(super) Vec<(&'a Node, Source)>);
 
-/// One of the `known` keys, given at most once by each source. It gives the key's position.
-pub(super) struct KnownKey<'a> {
-    pub(super) context: &'a str,
-    pub(super) known: &'a [&'static str],
-    pub(super) seen: &'a mut Seen,
-    pub(super) source: Source,
-}
-seed!([] KnownKey<'_>, deserialize_identifier);
-
-impl Visitor<'_> for KnownKey<'_> {
-    type Value = (usize, Source);
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key")
+impl<'a> Given<'a> {
+    fn winner(&self) -> &'a Node {
+        self.0[self.0.len() - 1].0
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        let (spelling, source) = (letters(text), self.source.under(text));
-        let fail = |problem: String| Err(E::custom(format!("{}{problem}", self.context)));
-        if let Some(position) = self.known.iter().position(|key| letters(key) == spelling) {
-            let key = self.known[position];
-            if self.seen.contains(&(key, source)) {
-                return fail(format!("`{key}` is given twice; keep one"));
+    /// What each of the `known` keys under it was given. A list gives them in order.
+    pub(super) fn by_key(
+        &self,
+        known: &[&'static str],
+    ) -> Result<Vec<(&'static str, Self)>, ConfigError> {
+        let mut found: Vec<_> = known.iter().map(|key| (*key, Self(Vec::new()))).collect();
+        for &(parent, source) in &self.0 {
+            let (Shape::List(nodes) | Shape::Table(nodes)) = &parent.shape else { continue };
+            for (position, node) in nodes.iter().enumerate() {
+                let (at, source) = match parent.shape {
+                    Shape::List(_) => (position, source),
+                    _ => (
+                        find(&node.key, known).map_err(|error| error.on_line(node.line))?,
+                        source.under(&node.key),
+                    ),
+                };
+                let problem = match found.get_mut(at) {
+                    None => format!("expected only `{}`", known.join("` and `")),
+                    Some((key, Self(given))) if given.iter().any(|(_, other)| *other == source) => {
+                        format!("`{key}` is given twice; keep one")
+                    }
+                    Some((_, Self(given))) => {
+                        given.push((node, source));
+                        given.sort_by_key(|(_, source)| *source);
+                        continue;
+                    }
+                };
+                return Err(ConfigError::new(&problem).on_line(node.line));
             }
-            self.seen.push((key, source));
-            return Ok((position, source));
         }
-        let start: String = text.chars().take(60).collect();
-        let shown = escaped(&start);
-        fail(match self.known.iter().find(|key| one_typo_apart(&letters(key), &spelling)) {
+        found.retain(|(_, given)| !given.0.is_empty());
+        Ok(found)
+    }
+
+    /// Reads the value of `key`, and says so in any error.
+    pub(super) fn read<T>(
+        self,
+        key: &str,
+        read: impl FnOnce(Self) -> Result<T, Mistake>,
+    ) -> Result<T, ConfigError> {
+        let line = self.winner().line;
+        read(self)
+            .map_err(|Mistake(error)| error.on_line(line).reworded(|it| format!("`{key}`: {it}")))
+    }
+}
+
+fn find(text: &str, known: &[&str]) -> Result<usize, ConfigError> {
+    let spelling = letters(text);
+    known.iter().position(|key| each_letter(key).eq(spelling.iter().copied())).ok_or_else(|| {
+        let shown: String = text.chars().take(60).collect();
+        ConfigError::new(&match known.iter().find(|key| one_typo_apart(&letters(key), &spelling)) {
             Some(key) => format!("unknown key `{shown}`; did you mean `{key}`?"),
             None if ["idempotent", "retry_nested"].contains(&text) => {
                 format!(
@@ -92,11 +85,70 @@ impl Visitor<'_> for KnownKey<'_> {
             None if text == "track_latency" => {
                 format!("`{text}` is for the whole config; move it above the first table")
             }
-            None => {
-                let usual: Vec<_> =
-                    self.known.iter().copied().filter(|key| !RARE.contains(key)).collect();
-                format!("unknown key `{shown}`; expected one of `{}`", usual.join("`, `"))
-            }
+            None => format!("unknown key `{shown}`; expected one of `{}`", known.join("`, `")),
         })
+    })
+}
+
+/// A [`ConfigError`] that serde can make.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(super) struct Mistake(#[from] pub(super) ConfigError);
+
+impl de::Error for Mistake {
+    fn custom<T: Display>(message: T) -> Self {
+        Self(ConfigError::new(&message.to_string()))
+    }
+}
+
+impl<'de> Deserializer<'de> for Given<'_> {
+    type Error = Mistake;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        match &self.winner().shape {
+            Shape::Single(Scalar::Bool(value)) => visitor.visit_bool(*value),
+            Shape::Single(Scalar::Number(value)) => visitor.visit_f64(*value),
+            Shape::Single(Scalar::Text(value)) => visitor.visit_str(value),
+            Shape::List(_) | Shape::Table(_) => {
+                Err(self.winner().expected("a single value").into())
+            }
+        }
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
+        if let Some((single, _)) =
+            self.0.iter().find(|(node, _)| matches!(node.shape, Shape::Single(_)))
+        {
+            return Err(single.expected(&visitor as &dyn de::Expected).into());
+        }
+        visitor.visit_map(Fields(self.by_key(fields)?.into()))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+struct Fields<'a>(std::collections::VecDeque<(&'static str, Given<'a>)>);
+
+impl<'de> MapAccess<'de> for Fields<'_> {
+    type Error = Mistake;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Mistake> {
+        self.0.front().map(|(key, _)| seed.deserialize(key.into_deserializer())).transpose()
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mistake> {
+        let (key, given) = self.0.pop_front().expect("a value is asked for after its key");
+        Ok(given.read(key, |given| seed.deserialize(given))?)
     }
 }

@@ -6,8 +6,7 @@
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
-/// A valid config has four levels.
-pub(super) const MAX_DEPTH: usize = 16;
+use super::tree::MAX_DEPTH;
 
 /// The offset where brackets and dots first nest deeper than [`MAX_DEPTH`].
 pub(super) fn too_deep(text: &str) -> Option<usize> {

@@ -1,24 +1,20 @@
 //! TOML text and files, with the line of each mistake.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 
-use serde::de::DeserializeSeed;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue, Deserializer};
+use toml::de::{DeTable, DeValue};
 
-use super::keys::Source;
-use super::nesting::{MAX_DEPTH, too_deep};
-use super::tables::Sections;
-use crate::base::name::Name;
+use super::nesting::too_deep;
+use super::tables;
+use super::tree::{MAX_DEPTH, Node, Shape};
+use crate::base::scalar::Scalar;
 use crate::base::spelling::letters;
-use crate::config::Config;
-use crate::config::origin::Origin;
-use crate::mechanism::Kind;
-use crate::mechanism::config_error::ConfigError;
+use crate::config::data::Config;
+use crate::config::section::Source;
+use crate::guard::config_error::ConfigError;
+use crate::registry::installed::Installed;
 
 const MAX_BYTES: usize = 4 << 20;
 
@@ -41,7 +37,7 @@ impl Config {
     /// For anything unknown, ambiguous or out of range, with the line, the key and the fix;
     /// and for text over 4 MiB, or nested more than 16 deep.
     pub fn from_toml(text: impl AsRef<str>) -> Result<Self, ConfigError> {
-        parse(text.as_ref(), None)
+        parse(text.as_ref())
     }
 
     /// Reads a file as [`from_toml`](Self::from_toml) reads text. It blocks while it does.
@@ -51,49 +47,41 @@ impl Config {
     /// As that function, with the path; and if the file cannot be read, which
     /// [`ConfigError::io_kind`] tells apart.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let file = path.display().to_string();
-        File::open(path)
-            .and_then(|open| open.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| ConfigError::unreadable(&error).at(Some(&file), None))?;
-        check_size(bytes.len(), Some(&file))?;
-        let text = decode(bytes).map_err(|line| {
-            ConfigError::new("this is not UTF-8 text; save the file as UTF-8").at(Some(&file), line)
-        })?;
-        parse(&text, Some(file))
+        let file = path.as_ref().display().to_string();
+        let mut config = read(path.as_ref()).map_err(|error| error.in_file(Some(&file)))?;
+        config.origin.file = Some(file);
+        Ok(config)
     }
 }
 
-fn check_size(bytes: usize, file: Option<&str>) -> Result<(), ConfigError> {
-    if bytes <= MAX_BYTES {
-        return Ok(());
-    }
+fn check_size(bytes: usize) -> Result<(), ConfigError> {
     let problem = "a config can be at most 4 MiB; check that this is the right file, or split it";
-    Err(ConfigError::new(problem).at(file, None))
+    if bytes <= MAX_BYTES { Ok(()) } else { Err(ConfigError::new(problem)) }
 }
 
-/// UTF-8, or the UTF-16 with a byte order mark that Windows tools write. An error has the line.
-fn decode(bytes: Vec<u8>) -> Result<String, Option<usize>> {
-    let unit = match bytes[..] {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                Some(Lines::of(error.as_bytes()).at(error.utf8_error().valid_up_to()))
-            });
-        }
-    };
-    let units: Option<Vec<_>> =
-        bytes.chunks(2).map(|pair| pair.try_into().ok().map(unit)).collect();
-    units.and_then(|units| String::from_utf16(&units).ok()).ok_or(None)
+fn read(path: &Path) -> Result<Config, ConfigError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|open| open.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| ConfigError::unreadable(&error))?;
+    check_size(bytes.len())?;
+    // A byte order mark makes it UTF-16, which Windows tools write.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.find(char::REPLACEMENT_CHARACTER).map(|at| Lines::of(&text).at(at));
+        return Err(
+            ConfigError::new("this is not UTF-8 text; save the file as UTF-8").on_line(line)
+        );
+    }
+    parse(&text)
 }
 
 /// Where each line ends.
 struct Lines(Vec<usize>);
 
 impl Lines {
-    fn of(text: &[u8]) -> Self {
-        Self((0..text.len()).filter(|&at| text[at] == b'\n').collect())
+    fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(at, _)| at).collect())
     }
 
     fn at(&self, offset: usize) -> usize {
@@ -101,38 +89,64 @@ impl Lines {
     }
 }
 
-fn parse(text: &str, file: Option<String>) -> Result<Config, ConfigError> {
-    check_size(text.len(), file.as_deref())?;
+fn parse(text: &str) -> Result<Config, ConfigError> {
+    check_size(text.len())?;
     let text = text.trim_start_matches('\u{FEFF}');
-    let lines = Lines::of(text.as_bytes());
-    let fail = |message: String, span: Option<Range<usize>>| {
-        ConfigError::new(&message).at(file.as_deref(), span.map(|span| lines.at(span.start)))
-    };
-    let line_of = |span: Option<Range<usize>>| {
-        span.and_then(|span| text.lines().nth(lines.at(span.start) - 1)).unwrap_or("")
-    };
+    let lines = Lines::of(text);
+    let text_of =
+        |line: Option<usize>| line.and_then(|line| text.lines().nth(line - 1)).unwrap_or("");
     if let Some(at) = too_deep(text) {
         let problem = format!(
             "brackets and dotted keys can nest at most {MAX_DEPTH} deep; check that this is the right file, \
              and that each bracket is closed"
         );
-        return Err(fail(problem, Some(at..at)));
+        return Err(ConfigError::new(&problem).on_line(Some(lines.at(at))));
     }
     let document = DeTable::parse(text).map_err(|error| {
-        fail(explain_syntax(error.message(), line_of(error.span())), error.span())
+        let line = error.span().map(|span| lines.at(span.start));
+        ConfigError::new(&explain_syntax(error.message(), text_of(line))).on_line(line)
     })?;
-    let headings = headings(document.get_ref(), &lines);
-    let read = Sections(Source::File).deserialize(Deserializer::from(document));
-    let mut config = read.map_err(|error| {
-        // Parsed again, since to keep a copy would double the memory of every valid file.
-        let span = error.span().zip(DeTable::parse(text).ok());
-        let span = span.map(|(span, document)| narrow(document.get_ref(), span, error.message()));
-        fail(explain_entry(error.message(), line_of(span.clone())), span)
+    let is_blank = document.get_ref().is_empty();
+    let root = node("", 0, DeValue::Table(document.into_inner()), &lines);
+    let mut config = tables::config(&root, Source::File).map_err(|error| {
+        let line = text_of(error.line());
+        error.reworded(|message| explain_entry(message, line))
     })?;
-    config.origin = Origin { file, headings };
-    let checked = config.sections().try_for_each(|section| section.check(None));
-    checked.map_err(|error| config.origin.locate(error))?;
+    config.origin.is_blank = is_blank;
+    config.breakers.check_over(&Installed::default())?;
+    config.budgets.check_over(&Installed::default())?;
+    config.bulkheads.check_over(&Installed::default())?;
+    config.rate_limits.check_over(&Installed::default())?;
+    config.policies.check_over(&Installed::default())?;
     Ok(config)
+}
+
+fn node(key: &str, offset: usize, value: DeValue<'_>, lines: &Lines) -> Node {
+    let number =
+        |number: Option<f64>| Shape::Single(Scalar::Number(number.unwrap_or(f64::INFINITY)));
+    let shape = match value {
+        DeValue::Boolean(flag) => Shape::Single(Scalar::Bool(flag)),
+        DeValue::String(text) => Shape::Single(Scalar::Text(text.into_owned())),
+        DeValue::Datetime(time) => Shape::Single(Scalar::Text(time.to_string())),
+        DeValue::Float(float) => number(float.as_str().parse().ok()),
+        DeValue::Integer(whole) => {
+            number(i128::from_str_radix(whole.as_str(), whole.radix()).ok().map(|it| it as f64))
+        }
+        DeValue::Array(items) => Shape::List(
+            items
+                .into_iter()
+                .map(|item| node("", item.span().start, item.into_inner(), lines))
+                .collect(),
+        ),
+        DeValue::Table(table) => Shape::Table(
+            (table.into_iter())
+                .map(|(key, value)| {
+                    node(key.get_ref(), key.span().start, value.into_inner(), lines)
+                })
+                .collect(),
+        ),
+    };
+    Node { key: key.to_owned(), line: Some(lines.at(offset)), shape }
 }
 
 /// Quotes the line's key, and gives the fix for the usual mistakes, such as `timeout = 500ms`.
@@ -188,35 +202,4 @@ fn explain_entry(message: &str, line: &str) -> String {
         }
         _ => message.to_owned(),
     }
-}
-
-type Item<'a, 'i> = (&'a Spanned<toml::de::DeString<'i>>, &'a Spanned<DeValue<'i>>);
-
-fn items<'a, 'i>(value: &'a Spanned<DeValue<'i>>) -> impl Iterator<Item = Item<'a, 'i>> {
-    value.get_ref().as_table().into_iter().flatten()
-}
-
-/// The line of each entry's heading, for what only an install can find.
-fn headings(document: &DeTable<'_>, lines: &Lines) -> HashMap<(Kind, Name), usize> {
-    let mut headings = HashMap::new();
-    for (section, entries) in document {
-        let kind = Config::new()
-            .sections()
-            .map(|section| section.kind())
-            .find(|kind| letters(kind.section) == letters(section.get_ref()));
-        for (kind, (name, _)) in kind.into_iter().cycle().zip(items(entries)) {
-            headings.insert((kind, Name::new(name.get_ref().trim())), lines.at(name.span().start));
-        }
-    }
-    headings
-}
-
-/// A range is checked when its entry is complete, so the error comes with the entry's span.
-/// This finds the first key that the message names.
-fn narrow(document: &DeTable<'_>, span: Range<usize>, message: &str) -> Range<usize> {
-    let named = letters(message.split('`').nth(1).unwrap_or(""));
-    let entries = document.values().flat_map(items).filter(|(_, entry)| entry.span() == span);
-    let mut keys = entries.flat_map(|(_, entry)| items(entry));
-    keys.find(|(key, _)| letters(key.get_ref()) == named)
-        .map_or(span.clone(), |(key, _)| key.span())
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Backend, Claim, Digest, Found, Handle, Reply, Sealed, Store, StoreError};
+use super::{Backend, Claim, Digest, Found, Handle, Reply, SealedStore, Store, StoreError};
 use crate::base::sync::{Mutex, lock};
 use crate::base::time::{Nanos, Time};
 use crate::idempotency::answer::shrunk;
@@ -60,7 +60,7 @@ impl fmt::Debug for MemoryStore {
 
 impl Store for MemoryStore {}
 
-impl Sealed for MemoryStore {
+impl SealedStore for MemoryStore {
     fn backend(self) -> Handle {
         Handle(self.0)
     }
@@ -68,7 +68,7 @@ impl Sealed for MemoryStore {
 
 struct Memory {
     capacity: usize,
-    table: Mutex<Table>,
+    table: Mutex<MemoryTable>,
 }
 
 impl fmt::Debug for Memory {
@@ -82,7 +82,7 @@ impl fmt::Debug for Memory {
 }
 
 #[derive(Default)]
-struct Table {
+struct MemoryTable {
     records: HashMap<Digest, Record>,
     by_expiry: BTreeSet<(Time, Digest)>,
     used: usize,
@@ -93,10 +93,10 @@ struct Record {
     fingerprint: Digest,
     tenant: Digest,
     expires: Time,
-    state: State,
+    state: RecordState,
 }
 
-enum State {
+enum RecordState {
     Held {
         owner: [u8; 16],
         until: Time,
@@ -108,15 +108,16 @@ enum State {
 
 impl Record {
     fn bytes(&self) -> usize {
-        RECORD_BYTES + if let State::Finished(answer) = &self.state { answer.len() } else { 0 }
+        RECORD_BYTES
+            + if let RecordState::Finished(answer) = &self.state { answer.len() } else { 0 }
     }
 
     fn is_held_by(&self, claim: &Claim) -> bool {
-        matches!(self.state, State::Held { owner, .. } if owner == claim.owner)
+        matches!(self.state, RecordState::Held { owner, .. } if owner == claim.owner)
     }
 }
 
-impl Table {
+impl MemoryTable {
     fn live(&mut self, id: &Digest, now: Time) -> Option<&mut Record> {
         self.records.get_mut(id).filter(|record| record.expires > now)
     }
@@ -132,7 +133,7 @@ impl Table {
         }
     }
 
-    fn put(&mut self, claim: &Claim, state: State, expires: Time) {
+    fn put(&mut self, claim: &Claim, state: RecordState, expires: Time) {
         self.remove(&claim.id);
         let record =
             Record { fingerprint: claim.fingerprint, tenant: claim.tenant, expires, state };
@@ -151,7 +152,7 @@ impl Table {
 
 impl Memory {
     /// Whether the claim's tenant may add `bytes`, if it may hold `times` what is free.
-    fn has_room(&self, table: &Table, claim: &Claim, bytes: usize, times: usize) -> bool {
+    fn has_room(&self, table: &MemoryTable, claim: &Claim, bytes: usize, times: usize) -> bool {
         let (free, held) =
             (self.capacity.saturating_sub(table.used), table.used_by.get(&claim.tenant));
         bytes <= free && held.copied().unwrap_or(0) < free.saturating_mul(times)
@@ -165,11 +166,13 @@ impl Memory {
             Some(record) if record.fingerprint != claim.fingerprint => return Ok(Found::Mismatch),
             Some(record) if record.is_held_by(claim) => {}
             Some(record) => match &record.state {
-                State::Finished(answer) => return Ok(Found::Finished(answer.clone())),
-                State::Held { until, .. } if *until > now => return Ok(Found::Running),
-                State::Held { .. } if !claim.takes_over => return Ok(Found::Lapsed),
-                State::Reopened(route) if *route != claim.route => return Ok(Found::Mismatch),
-                State::Held { .. } | State::Reopened(_) => {}
+                RecordState::Finished(answer) => return Ok(Found::Finished(answer.clone())),
+                RecordState::Held { until, .. } if *until > now => return Ok(Found::Running),
+                RecordState::Held { .. } if !claim.takes_over => return Ok(Found::Lapsed),
+                RecordState::Reopened(route) if *route != claim.route => {
+                    return Ok(Found::Mismatch);
+                }
+                RecordState::Held { .. } | RecordState::Reopened(_) => {}
             },
             None => {
                 while !self.has_room(&table, claim, RECORD_BYTES, 1) {
@@ -180,7 +183,7 @@ impl Memory {
                 }
             }
         }
-        let state = State::Held { owner: claim.owner, until: now + Nanos::of(claim.lease) };
+        let state = RecordState::Held { owner: claim.owner, until: now + Nanos::of(claim.lease) };
         table.put(claim, state, now + Nanos::of(claim.keep));
         Ok(Found::Granted { was_known })
     }
@@ -203,7 +206,8 @@ impl Backend for Memory {
     fn renew<'a>(&'a self, claim: &'a Claim) -> Reply<'a, ()> {
         let (mut table, now) = (lock(&self.table), Time::now());
         if let Some(record) = table.live(&claim.id, now).filter(|record| record.is_held_by(claim)) {
-            record.state = State::Held { owner: claim.owner, until: now + Nanos::of(claim.lease) };
+            record.state =
+                RecordState::Held { owner: claim.owner, until: now + Nanos::of(claim.lease) };
         }
         Box::pin(ready(Ok(())))
     }
@@ -214,7 +218,7 @@ impl Backend for Memory {
             // A handler that has run gets more room than a new key, since a repeat needs its answer.
             let fits = self.has_room(&table, claim, answer.len(), 3);
             let answer = if fits { answer.clone() } else { shrunk(answer) };
-            table.put(claim, State::Finished(answer), now + Nanos::of(ttl));
+            table.put(claim, RecordState::Finished(answer), now + Nanos::of(ttl));
         }
         Box::pin(ready(Ok(())))
     }
@@ -230,7 +234,7 @@ impl Backend for Memory {
     fn reopen<'a>(&'a self, claim: &'a Claim, ttl: Duration) -> Reply<'a, ()> {
         let mut table = lock(&self.table);
         if table.records.get(&claim.id).is_some_and(|record| record.is_held_by(claim)) {
-            table.put(claim, State::Reopened(claim.route), Time::now() + Nanos::of(ttl));
+            table.put(claim, RecordState::Reopened(claim.route), Time::now() + Nanos::of(ttl));
         }
         Box::pin(ready(Ok(())))
     }

@@ -18,9 +18,9 @@ use bytes::Bytes;
 /// A place for the records of an [`IdempotencyLayer`](super::IdempotencyLayer). Clones share them.
 ///
 /// Only this crate implements it.
-pub trait Store: Sealed {}
+pub trait Store: SealedStore {}
 
-pub trait Sealed {
+pub trait SealedStore {
     fn backend(self) -> Handle;
 }
 

@@ -90,7 +90,7 @@ impl Expansion<'_> {
         let (glue, stow) = (self.options.runtime.glue(), &self.keeping.stow);
         let [call, error, next, retry] = ["call", "error", "next", "retry"].map(local);
         let keep_text = (self.options.first_limit())
-            .map(|_| quote!(#call.keep_text(#glue::Failure(&#error).__text());));
+            .map(|_| quote!(#call.keep_text(#glue::ErrorText(&#error).__text());));
         let notify = self.async_on_retry().or_else(|| {
             let notify = self.hook("on_retry", "notify", quote!(&#error, &#retry))?;
             Some(quote!(#call.hook(|| #notify);))
@@ -104,7 +104,8 @@ impl Expansion<'_> {
     fn async_on_retry(&self) -> Option<TokenStream> {
         let hook = &self.options.get("on_retry")?.expr;
         let ([first, second], code) = async_closure(hook)?;
-        let [call, error, retry] = ["call", "error", "retry"].map(local);
+        let (glue, [call, error, retry]) =
+            (self.options.runtime.glue(), ["call", "error", "retry"].map(local));
         let keep::Captures { dead, live } =
             keep::Captures::of(&self.function.arguments, &code, |_| false);
         let code = self.with_awaits_wrapped(&code);
@@ -120,14 +121,15 @@ impl Expansion<'_> {
             match () { () => #code }
         };
         let block = quote_spanned!(generated(hook.span())=> async { #statements });
-        Some(quote!(#call.notifying(#block).await;))
+        Some(quote!(#glue::notifying(&mut #call, #block).await;))
     }
 
     /// An async closure is written out in place. As a value it would capture by shared
     /// reference, and make the future need `Sync`.
     pub(super) fn fallback(&self) -> Option<TokenStream> {
         let fallback = &self.options.get("fallback")?.expr;
-        let [call, error, why] = ["call", "error", "why"].map(local);
+        let (glue, [call, error, why]) =
+            (self.options.runtime.glue(), ["call", "error", "why"].map(local));
         let (bind, code) = match async_closure(fallback).filter(|_| !self.options.blocking) {
             // The braces move the error in, even where the pattern is `_`.
             Some(([first, second], code)) => {
@@ -144,9 +146,9 @@ impl Expansion<'_> {
         captures.live.extend(bind);
         let block = self.block(&code, &captures, fallback.span());
         Some(if self.options.blocking {
-            quote!(#call.blocking_fallback(#block))
+            quote!(#glue::blocking_fallback(&mut #call, #block))
         } else {
-            quote!(#call.fallback(#block).await)
+            quote!(#glue::fallback(&mut #call, #block).await)
         })
     }
 }

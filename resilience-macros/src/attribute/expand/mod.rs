@@ -57,7 +57,7 @@ impl Expansion<'_> {
         let annotate = annotate.map(|annotate| quote!(.map_err(|#error| #annotate)));
         let schedule = self.schedule();
         let judge = self.with_token_wait(quote! {
-            let #glue::Some((#error, #next)) = #call.judged(#failed, #classify, #convert, #schedule) else {
+            let #glue::Some((#error, #next)) = #glue::judged(&mut #call, #failed, #classify, #convert, #schedule) else {
                 return #glue::never();
             };
         });
@@ -98,10 +98,10 @@ impl Expansion<'_> {
             };
             return quote! {
                 #judge
-                let #next = if let #glue::Next::Wait = #next { #call.block_for_token(#signal) } else { #next };
+                let #next = if let #glue::Next::Wait = #next { #glue::block_for_token(&mut #call, #signal) } else { #next };
             };
         }
-        let wait = quote!(#call.wait_for_token(#kept));
+        let wait = quote!(#glue::wait_for_token(&mut #call, #kept));
         let wait = if stops { quote!(#glue::stop_on(#wait, #signal.as_mut())) } else { wait };
         let judged = syn::Lifetime::new("'__judged", Span::mixed_site());
         // The error's own scope ends before the wait, or the future would be taken to hold it.
@@ -177,16 +177,18 @@ impl Expansion<'_> {
         let into_result = self.fallible("into_result", value.to_token_stream());
         let (arguments, signal) = (quote!(#body, |#value| #into_result), local("signal"));
         let future = match self.options.get("hedge_after").map(|_| self.classifier()) {
-            Some(classify) => quote!(#call.hedged(|| #arguments, #classify)),
-            None => quote!(#call.attempt(#arguments)),
+            Some(classify) => quote!(#glue::hedged(&mut #call, || #arguments, #classify)),
+            None => quote!(#glue::attempt(&mut #call, #arguments)),
         };
         let attempt = match (self.options.blocking, self.options.get("stop_on").is_some()) {
             (false, false) => quote!(#future.await),
             (false, true) => quote!(#glue::stop_on(#future, #signal.as_mut()).await),
             (true, false) => {
-                quote!(#call.blocking_attempt(#arguments, #glue::pin!(#glue::NO_SIGNAL)))
+                quote!(#glue::blocking_attempt(&mut #call, #arguments, #glue::pin!(#glue::NO_SIGNAL)))
             }
-            (true, true) => quote!(#call.blocking_attempt(#arguments, #signal.as_mut())),
+            (true, true) => {
+                quote!(#glue::blocking_attempt(&mut #call, #arguments, #signal.as_mut()))
+            }
         };
         let exit = self.exit(quote!(#glue::Ok(#value)));
         let Some(ask) = self.hook("retry_ok_if", "ask", quote!(&#value)) else {

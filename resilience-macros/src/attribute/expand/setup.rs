@@ -4,14 +4,16 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use crate::attribute::literal::doubt;
 use crate::attribute::options::{Kind, Options, Setting, Value};
 use crate::attribute::validate::BACKOFF;
 use crate::runtime::{Runtime, generated, local};
 
 pub(super) fn code(options: &Options) -> TokenStream {
     let (root, glue, call) = (options.runtime.root(), options.runtime.glue(), local("call"));
-    let literals = options.settings.iter().filter_map(|setting| literal(setting, &root, &glue));
+    let literal = |setting| Some((is_a_setting(setting), literal(setting, &root, &glue)?));
+    let (settings, names): (Vec<_>, Vec<_>) =
+        options.settings.iter().filter_map(literal).partition(|it| it.0);
+    let [settings, names] = [settings, names].map(|fields| fields.into_iter().map(|it| it.1));
     let mut expressions: Vec<_> = (options.settings.iter())
         .filter(|setting| matches!(setting.value, Value::Expression) || setting.key == "policy")
         .filter(|setting| !matches!(setting.kind, Kind::Hook(_) | Kind::Parts))
@@ -27,83 +29,78 @@ pub(super) fn code(options: &Options) -> TokenStream {
         .map(|setting| setting.key.to_string())
         .chain(options.get("delay").into_iter().flat_map(|_| BACKOFF.map(str::to_owned)))
         .collect();
-    let per_call = (!per_call.is_empty()).then(|| quote!(.per_call(&[#(#per_call),*])));
-    let doubts: Vec<_> = (options.settings.iter())
-        .filter_map(|setting| match setting.value {
-            Value::Duration(read) => doubt(&setting.key, &setting.expr, read),
-            _ => None,
-        })
-        .collect();
-    let doubts = (!doubts.is_empty()).then(|| quote!(.doubts(&[#(#doubts),*])));
-    let keeps_plan = |setting: &&Setting| matches!(setting.kind, Kind::Signal | Kind::Text);
-    let new = match (expressions.iter().all(keeps_plan), options.first_limit()) {
-        (true, None) => quote!(new(#glue::RetriesOnly::new(__RESILIENT_ANNOTATION.plan()))),
-        (true, Some(_)) => quote!(new(__RESILIENT_ANNOTATION.plan())),
-        (false, _) => quote!(adjustable(&__RESILIENT_ANNOTATION)),
-    };
+    let per_call = (!per_call.is_empty()).then(|| quote!(per_call: &[#(#per_call),*],));
     let expressions = expressions.into_iter().map(|setting| expression(setting, &options.runtime));
     let is_timed = options.get("fallback").or(options.get("annotate_err")).is_some();
     let clock = is_timed.then(|| quote!(#call.start_clock();));
     quote! {
         enum __Resilient {}
-        static __RESILIENT_ANNOTATION: #glue::Annotation =
-            #glue::Annotation::new(#glue::type_name::<__Resilient>) #(#literals)* #per_call #doubts;
+        static __RESILIENT_ANNOTATION: #glue::Annotation = #glue::Annotation::new(#glue::Attribute {
+            marker: #glue::type_name::<__Resilient>,
+            settings: #glue::Settings { #(#settings,)* ..#glue::Settings::UNSET },
+            #(#names,)*
+            #per_call
+            ..#glue::Attribute::BARE
+        });
         #glue::list_annotation!(__RESILIENT_ANNOTATION);
-        let mut #call = #glue::Call::#new;
+        let mut #call = __RESILIENT_ANNOTATION.call();
         #(#expressions)*
         #clock
     }
 }
 
-fn method(setting: &Setting) -> Ident {
-    Ident::new(&setting.key.to_string(), generated(setting.key.span()))
+/// Whether it is a field of the runtime's `Settings`.
+fn is_a_setting(setting: &Setting) -> bool {
+    converter(setting.kind).is_some()
 }
 
-fn literal(setting: &Setting, root: &TokenStream, glue: &TokenStream) -> Option<TokenStream> {
-    let method = method(setting);
-    Some(match &setting.value {
-        Value::Count(count) => quote!(.#method(#count)),
-        Value::Backoff(variant) => quote!(.#method(#root::Backoff::#variant)),
-        Value::Duration(duration) => {
-            let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
-            let nanos = quote!(#glue::Nanos::new(#nanos));
-            if setting.kind == Kind::Hedge {
-                quote!(.#method(#glue::Hedge::after(#nanos)))
-            } else {
-                quote!(.#method(#nanos))
-            }
-        }
-        Value::Percentile => quote!(.#method(#glue::Hedge::P95)),
-        Value::Flag(flag) if setting.kind == Kind::Budget => quote!(.budgeted(#flag)),
-        Value::Flag(flag) => quote!(.#method(#flag)),
-        Value::Name(name) => quote!(.#method(#name)),
-        Value::Expression => return None,
+/// The function that turns an expression into the value of such a field.
+fn converter(kind: Kind) -> Option<&'static str> {
+    Some(match kind {
+        Kind::Retries => "count",
+        Kind::Backoff => "backoff",
+        Kind::Delay => "delay",
+        Kind::Hedge => "hedge",
+        Kind::Timeout => "time_limit",
+        Kind::Flag => "flag",
+        _ => return None,
     })
 }
 
-fn expression(setting: &Setting, runtime: &Runtime) -> TokenStream {
-    let (call, method, expr) = (local("call"), method(setting), &setting.expr);
-    let span = generated(expr.span());
-    let converted = |function: &str| {
-        let (glue, function) = (runtime.glue_at(expr.span()), Ident::new(function, span));
-        quote_spanned!(span=> #call.#method(#glue::#function(#expr));)
+fn literal(setting: &Setting, root: &TokenStream, glue: &TokenStream) -> Option<TokenStream> {
+    let value = match (&setting.value, setting.kind) {
+        (Value::Count(count), _) => quote!(#count),
+        (Value::Backoff(variant), _) => quote!(#root::Backoff::#variant),
+        (Value::Duration(duration), kind) => {
+            let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
+            let nanos = quote!(#glue::Nanos::new(#nanos));
+            if kind == Kind::Hedge { quote!(#glue::Hedge::After(#nanos)) } else { nanos }
+        }
+        (Value::Percentile, _) => quote!(#glue::Hedge::P95),
+        (Value::Flag(flag), Kind::Budget) => quote!(#glue::Payer::enabled(#flag)),
+        (Value::Name(name), Kind::Budget) => quote!(#glue::Payer::Budget(#name)),
+        (Value::Flag(flag), _) => quote!(#flag),
+        (Value::Name(name), _) => quote!(#name),
+        (Value::Expression, _) => return None,
     };
+    let field = Ident::new(&setting.key.to_string(), generated(setting.key.span()));
+    Some(quote!(#field: #glue::Some(#value)))
+}
+
+fn expression(setting: &Setting, runtime: &Runtime) -> TokenStream {
+    let (call, expr, span) = (local("call"), &setting.expr, generated(setting.expr.span()));
+    let (glue, key) = (runtime.glue_at(expr.span()), Ident::new(&setting.key.to_string(), span));
+    if let Some(converter) = converter(setting.kind).map(|name| Ident::new(name, span)) {
+        return quote_spanned!(span=> #glue::settings(&mut #call).#key = #glue::#converter(#expr););
+    }
     match (&setting.value, setting.kind) {
-        (Value::Name(_), _) => quote!(#call.named_policy(&__RESILIENT_ANNOTATION);),
-        (_, Kind::Retries) => converted("count"),
-        (_, Kind::Backoff) => converted("backoff"),
-        (_, Kind::Delay) => converted("delay"),
-        (_, Kind::Hedge) => converted("hedge"),
-        (_, Kind::Timeout) => converted("time_limit"),
+        (Value::Name(_), _) => quote!(__RESILIENT_ANNOTATION.apply_policy(&mut #call);),
         (_, Kind::Signal) => {
-            let (glue, at, signal) =
-                (runtime.glue(), runtime.glue_at(expr.span()), local("signal"));
-            let future = quote_spanned!(span=> #at::signal(#expr));
-            quote!(let #signal = #future; let mut #signal = #glue::pin!(#signal);)
+            let (pin, signal) = (runtime.glue(), local("signal"));
+            let future = quote_spanned!(span=> #glue::signal(#expr));
+            quote!(let #signal = #future; let mut #signal = #pin::pin!(#signal);)
         }
-        (_, Kind::Handle | Kind::Key | Kind::List | Kind::Text) => {
-            quote_spanned!(span=> #call.#method(&(#expr));)
-        }
-        _ => quote_spanned!(span=> #call.#method(#expr);),
+        (_, Kind::Budget) => quote_spanned!(span=> #glue::#key(&mut #call, #expr);),
+        _ => quote_spanned!(span=> #glue::#key(&mut #call, &(#expr));),
     }
 }

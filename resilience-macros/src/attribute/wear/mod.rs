@@ -11,6 +11,7 @@ use syn::Expr;
 use syn::parse::Parser;
 use syn::visit::Visit;
 
+pub(super) use self::names::Use;
 pub(super) use self::names::is_infallible_macro;
 pub(super) use self::part::Part;
 use self::walk::{Fate, Walk};
@@ -19,30 +20,6 @@ use super::function::Function;
 use super::options::Options;
 use crate::errors::fail;
 use crate::tokens::bare_expr;
-
-/// What the body does to a part of an argument.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Use {
-    /// Harms a reader, a writer, an iterator, a stream or a receiver.
-    Advanced,
-    /// The same, and harms a `String` too.
-    Appended,
-    /// By a method that only such a stream has, where the type is out of sight.
-    Streamed,
-    /// One item is taken, if it is a collection.
-    Removed,
-    /// One item is taken.
-    Popped,
-    /// Any number of items are taken.
-    Emptied,
-    /// Moved away, which is meant to close a channel if it is a sender.
-    Given,
-    Dropped,
-    /// Rewound, cleared or replaced.
-    Reset,
-    /// Given a `Some`, as a connection is that an attempt took out and has finished with.
-    Refilled,
-}
 
 /// The uses that nothing makes up for, in the body's order.
 pub(super) fn find(function: &Function, options: &Options) -> syn::Result<Vec<(Part, Use)>> {

@@ -1,6 +1,28 @@
 //! What a name says about a method, a macro or a type.
 
-use super::Use;
+/// What the body does to a part of an argument.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::attribute) enum Use {
+    /// Harms a reader, a writer, an iterator, a stream or a receiver.
+    Advanced,
+    /// The same, and harms a `String` too.
+    Appended,
+    /// By a method that only such a stream has, where the type is out of sight.
+    Streamed,
+    /// One item is taken, if it is a collection.
+    Removed,
+    /// One item is taken.
+    Popped,
+    /// Any number of items are taken.
+    Emptied,
+    /// Moved away, which is meant to close a channel if it is a sender.
+    Given,
+    Dropped,
+    /// Rewound, cleared or replaced.
+    Reset,
+    /// Given a `Some`, as a connection is that an attempt took out and has finished with.
+    Refilled,
+}
 
 /// `words` are separated by spaces, and a `*` in one stands for any text.
 fn among(name: &str, words: &str) -> bool {

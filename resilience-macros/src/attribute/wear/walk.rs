@@ -6,8 +6,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{Arm, Attribute, Block, Expr, ExprCall, ExprMethodCall, Item, Local, Macro, Pat, Stmt};
 
+use super::names::{self, Use};
 use super::part::{Part, Scope};
-use super::{Use, names};
 use crate::attribute::arguments::{Argument, Holding};
 use crate::tokens::bare_expr;
 

@@ -8,12 +8,12 @@ use sqlx::{Error, Executor, Postgres, RawSql};
 const READ_ONLY: &str = "25006";
 
 /// The pool would ping a silent one without a time limit, and keep a demoted server's for long.
-pub(super) struct Connection {
+pub(super) struct SoundConnection {
     inner: PoolConnection<Postgres>,
     is_sound: bool,
 }
 
-impl Connection {
+impl SoundConnection {
     pub(super) fn new(inner: PoolConnection<Postgres>) -> Self {
         Self { inner, is_sound: true }
     }
@@ -32,7 +32,7 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for SoundConnection {
     fn drop(&mut self) {
         if !self.is_sound {
             self.inner.close_on_drop();

@@ -6,6 +6,7 @@ mod statements;
 mod sweeper;
 
 use std::sync::Arc;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -14,22 +15,22 @@ use sqlx::postgres::{PgConnectOptions, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool, RawSql, Row};
 use tokio::time::{sleep, timeout};
 
-use self::connection::Connection;
-use self::statements::Value::{self, Flag, Number};
-use self::statements::fill;
+use self::connection::SoundConnection;
+use self::statements::Value::{Flag, Number};
+use self::statements::{Value, fill};
 use self::sweeper::Sweeper;
-use super::{Backend, Claim, Found, Handle, Reply, Sealed, Store, StoreError, check_service};
-use crate::base::random;
+use super::{Backend, Claim, Found, Handle, Reply, SealedStore, Store, StoreError, check_service};
 use crate::base::sync::{Mutex, lock};
-use crate::base::time::Nanos;
+use crate::policy::Policy;
 
 /// Within the layer's limit on an operation, which could not tell that nothing had been sent.
 const CONNECTION_WAIT: Duration = Duration::from_millis(1_500);
 /// How often a statement is run while it loses races, each time with no effect.
 const MOST_TRIES: u32 = 16;
-/// The longest wait before the third try, and before the last ones. The second follows at once.
-const FIRST_PAUSE: Nanos = Nanos::from_millis(2);
-const LONGEST_PAUSE: Nanos = Nanos::from_millis(64);
+static RACES: LazyLock<Policy> = LazyLock::new(|| {
+    let [first, longest] = [2, 64].map(Duration::from_millis);
+    Policy::new().retries(MOST_TRIES - 2).base_delay(first).max_delay(longest)
+});
 
 /// Keeps records in the PostgreSQL table `resilience_idempotency`, for every process that uses it.
 ///
@@ -74,7 +75,7 @@ const LONGEST_PAUSE: Nanos = Nanos::from_millis(64);
 /// table has no limit on its size, and holds responses unencrypted. A response is in the text of its
 /// statement, so the server's own log has it, in hexadecimal, if that statement fails.
 #[derive(Clone)]
-pub struct PostgresStore(Arc<Table>);
+pub struct PostgresStore(Arc<PostgresTable>);
 
 impl PostgresStore {
     /// The SQL that creates the table and its index, for your own migrations. It has two statements.
@@ -95,7 +96,7 @@ impl PostgresStore {
         // The layer repeats an operation that meets a dead connection, so none needs a ping first.
         let settings = pool.options().clone().min_connections(0).test_before_acquire(false);
         let login = pool.connect_options();
-        Ok(Self(Arc::new(Table {
+        Ok(Self(Arc::new(PostgresTable {
             own: settings.connect_lazy_with(unlogged(&login)),
             login: Mutex::new(login),
             theirs: pool,
@@ -127,13 +128,13 @@ impl fmt::Debug for PostgresStore {
 
 impl Store for PostgresStore {}
 
-impl Sealed for PostgresStore {
+impl SealedStore for PostgresStore {
     fn backend(self) -> Handle {
         Handle(self.0)
     }
 }
 
-struct Table {
+struct PostgresTable {
     own: PgPool,
     theirs: PgPool,
     /// What `theirs` connected with when last looked at.
@@ -142,7 +143,7 @@ struct Table {
     sweeper: Sweeper,
 }
 
-impl fmt::Debug for Table {
+impl fmt::Debug for PostgresTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PostgresStore").field("service", &self.service).finish_non_exhaustive()
     }
@@ -177,7 +178,7 @@ fn found(row: &PgRow) -> Found {
     }
 }
 
-impl Table {
+impl PostgresTable {
     /// Follows the user's pool when it is closed, or is given a new password.
     fn pool(&self) -> Result<&PgPool, StoreError> {
         let (newest, mut login) = (self.theirs.connect_options(), lock(&self.login));
@@ -205,13 +206,13 @@ impl Table {
                     "no connection in {CONNECTION_WAIT:?}; the server is down or full, or the pool is too small"
                 ))
             })?
-            .map(Connection::new)
+            .map(SoundConnection::new)
             .map_err(failure::unchanged)?;
-        let mut pause = FIRST_PAUSE;
-        for tries in 0..MOST_TRIES {
-            if tries > 1 {
-                sleep(Nanos::ZERO.towards(pause, random::share()).duration()).await;
-                pause = pause.times(2).min(LONGEST_PAUSE);
+        // The second try follows at once.
+        let pauses = RACES.waits().map(Some);
+        for pause in [None, None].into_iter().chain(pauses) {
+            if let Some(pause) = pause {
+                sleep(pause).await;
             }
             match connection.run(statement()).await.map(|rows| read(&rows)) {
                 Ok(Some(result)) => return Ok(result),
@@ -231,7 +232,7 @@ impl Table {
     }
 }
 
-impl Backend for Table {
+impl Backend for PostgresTable {
     fn service(&self) -> &str {
         &self.service
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::PgPool;
-use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::connection::Connection;
+use super::connection::SoundConnection;
 use super::failure;
 use super::statements::{self, Value, fill};
 use crate::base::sync::{Mutex, lock};
@@ -23,22 +23,17 @@ const PERIOD: Duration = Duration::from_secs(60);
 
 /// Dropping it ends the task.
 #[derive(Default)]
-pub(super) struct Sweeper(Mutex<Option<JoinHandle<()>>>);
+pub(super) struct Sweeper(Mutex<Option<AbortOnDropHandle<()>>>);
 
 impl Sweeper {
     /// Starts the task, unless it runs. It ends with its runtime, which a store can outlive.
     pub(super) fn keep_running(&self, pool: &PgPool, service: &Arc<str>) {
         let mut task = lock(&self.0);
-        if task.as_ref().is_none_or(JoinHandle::is_finished) {
-            *task = Some(tokio::spawn(sweep(pool.clone(), Arc::clone(service))));
-        }
-    }
-}
-
-impl Drop for Sweeper {
-    fn drop(&mut self) {
-        if let Some(task) = lock(&self.0).take() {
-            task.abort();
+        if task.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
+            *task = Some(AbortOnDropHandle::new(tokio::spawn(sweep(
+                pool.clone(),
+                Arc::clone(service),
+            ))));
         }
     }
 }
@@ -50,7 +45,7 @@ async fn sweep(pool: PgPool, service: Arc<str>) {
     };
     loop {
         let statement = fill(statements::SWEEP, &[Value::Number(BATCH.into())]);
-        let batch = async { Connection::new(pool.acquire().await?).run(statement).await };
+        let batch = async { SoundConnection::new(pool.acquire().await?).run(statement).await };
         let pause = match timeout(PERIOD, batch).await {
             Ok(Ok(removed)) if removed.len() == BATCH as usize => BREATH,
             Ok(Ok(_)) => PERIOD,

@@ -10,10 +10,12 @@ use bytes::Bytes;
 use redis::{InfoDict, ToRedisArgs, Value};
 use tokio::time::timeout;
 
-use super::{Backend, Claim, Found, Handle, Reply, Sealed, Store, StoreError, check_service, hex};
+use super::{
+    Backend, Claim, Found, Handle, Reply, SealedStore, Store, StoreError, check_service, hex,
+};
 use crate::base::random;
 use crate::base::text::one_line;
-use crate::integration::redis::{Failure, Link};
+use crate::link::{Link, LinkFailure};
 
 /// How much of the service's name is in each key.
 const NAME_CHARS: usize = 64;
@@ -121,7 +123,7 @@ fn has_replicas(primaries: &[InfoDict], has_sentinels: bool) -> Result<bool, Str
 
 impl Store for RedisStore {}
 
-impl Sealed for RedisStore {
+impl SealedStore for RedisStore {
     fn backend(self) -> Handle {
         Handle(self.0)
     }
@@ -136,8 +138,8 @@ struct Records {
     waits: bool,
 }
 
-impl From<Failure> for StoreError {
-    fn from(failure: Failure) -> Self {
+impl From<LinkFailure> for StoreError {
+    fn from(failure: LinkFailure) -> Self {
         Self { message: failure.message, no_effect: failure.no_effect }
     }
 }
@@ -160,7 +162,7 @@ impl Records {
     }
 
     /// Runs scripts that use every command, on a record that no request has.
-    async fn try_out(&self) -> Result<(), Failure> {
+    async fn try_out(&self) -> Result<(), LinkFailure> {
         let (id, owner) = (random::bytes(), random::bytes());
         let claim = Claim {
             id,
@@ -191,7 +193,7 @@ impl Records {
         claim: &Claim,
         more: impl ToRedisArgs,
         must_last: fn(&Value) -> bool,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, LinkFailure> {
         let (key, mut command) = (format!("{}{}", self.prefix, hex(&claim.id)), redis::cmd("EVAL"));
         command
             .arg(script)

@@ -1,0 +1,398 @@
+//! One call, from its start until it is dropped, and what the attempt around it learns of it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::mem;
+use std::sync::Arc;
+
+use super::attempt::Attempt;
+use super::decide::Wait;
+use super::halt::Next;
+use super::quota::QuotaWait;
+use crate::base::time::{Clock, Nanos, Time};
+use crate::classify::verdict::{Outcome, Verdict};
+use crate::context;
+use crate::context::effects::{Effect, Proof};
+use crate::context::key::CallKey;
+use crate::context::pending::PendingEffect;
+use crate::context::waits::{self, WaitLog};
+use crate::guard::breaker::{BreakerWaiter, Route};
+use crate::guard::budget::TokenWait;
+use crate::guard::ending::Ending;
+use crate::options::backoff::Progress;
+use crate::registry::Registry;
+use crate::registry::resolved::Plan;
+use crate::report::advice::Advice;
+use crate::report::counters::Counter;
+use crate::report::error::LastFailure;
+use crate::report::event::GiveUpReason;
+use crate::report::hooks::GiveUp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    New,
+    /// A wait of zero, which still lets other tasks run.
+    Yielding,
+    /// Until `Rare::wait_ends`.
+    Waiting,
+    Admitting,
+    /// Admitted, and in a bulkhead's queue.
+    Queued,
+    Running,
+    Succeeded,
+    GaveUp(GiveUpReason),
+}
+
+/// What only a call that has failed, has had to wait, or has endpoints, needs.
+#[derive(Default)]
+pub(super) struct Rare {
+    pub(super) wait_ends: Time,
+    pub(super) progress: Progress,
+    pub(super) last_failure: Option<Arc<LastFailure>>,
+    /// The library ended the attempt that was last retried.
+    pub(super) last_was_ours: bool,
+    /// A hedged call has to classify an error at once, to know whether to wait for its other attempt.
+    pub(super) verdict: Option<Verdict>,
+    pub(super) owed: Option<Owed>,
+    pub(super) held: Option<BreakerWaiter>,
+    pub(super) quota: QuotaWait,
+    /// The attempt was admitted once before, and a pause sent it back to wait for quota.
+    pub(super) is_counted: bool,
+    pub(super) route: Option<Route>,
+    /// The future of `stop_on` was ready.
+    pub(super) stopped: bool,
+    pub(super) hedged: bool,
+    /// Nothing says what the fallback did before it failed.
+    fallback_failed: bool,
+}
+
+/// A retry that waits in the budget's line.
+pub(super) struct Owed {
+    pub(super) token: TokenWait,
+    pub(super) wait: Wait,
+    pub(super) failed_at: Time,
+    pub(super) label: &'static str,
+}
+
+/// One call. Dropping it at any point hands back whatever it holds.
+pub struct Call {
+    /// Borrowed where every option is a literal.
+    pub(super) plan: Cow<'static, Plan>,
+    pub(super) phase: Phase,
+    /// The latest attempt, in whose context hooks run too.
+    pub(super) attempt: Attempt,
+    /// `NEVER` unless a time limit, a hook or a metric needs it.
+    pub(super) began: Time,
+    /// Made on first need, which keeps a healthy call small.
+    pub(super) rare: Option<Box<Rare>>,
+    /// This call, as an effect of the attempt that encloses it.
+    effect_above: Option<PendingEffect>,
+    /// The call gave up in a way that its caller must not multiply.
+    pub(super) stops_caller: bool,
+}
+
+// Setting up.
+impl Call {
+    /// Inlined so that it is built in its place in the future, since moving it there would cost
+    /// more than the rest of a healthy call.
+    #[inline(always)]
+    pub(crate) fn with_plan(plan: Cow<'static, Plan>) -> Self {
+        Self {
+            plan,
+            phase: Phase::New,
+            attempt: Attempt::new(),
+            began: Time::NEVER,
+            rare: None,
+            effect_above: None,
+            stops_caller: false,
+        }
+    }
+
+    pub(crate) fn plan_mut(&mut self) -> &mut Plan {
+        self.plan.to_mut()
+    }
+
+    /// The option `idempotency_key`.
+    pub(crate) fn derive_key(&mut self, text: &str) {
+        self.attempt.notes.effects.key = CallKey::derived_from(text);
+    }
+
+    /// The option `endpoints`.
+    pub(crate) fn route_through(&mut self, endpoints: &[&str]) {
+        let (name, breaker) = (&self.plan.function.name, self.plan.options.breaker.clone());
+        let route = Route::new(&Registry::current().endpoints, name, endpoints, breaker);
+        self.attempt.endpoint = Some(route.destination());
+        self.rare().route = Some(route);
+    }
+
+    /// For a call whose hooks can ask how long it took. No other has to read the clock.
+    #[inline]
+    pub fn start_clock(&mut self) {
+        self.began = Time::now();
+    }
+}
+
+// What its parts ask.
+impl Call {
+    pub(super) fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        self.rare.as_ref().map(|rare| rare.progress).unwrap_or_default()
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.stopped)
+    }
+
+    pub(super) fn was_hedged(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.hedged)
+    }
+
+    /// The end of `total_timeout`.
+    #[inline]
+    pub(super) fn deadline(&self) -> Time {
+        self.plan.settings().total_timeout.map_or(Time::NEVER, |limit| self.began + limit)
+    }
+
+    /// No wait may reach this time, or a deadline of the call's own.
+    pub(super) fn end_of_patience(&self) -> Time {
+        // A wait may end on the stroke of `retry_for`, since the attempt after it is not cut short.
+        let retry_for =
+            self.plan.settings().retry_for.map(|limit| self.began + limit + Nanos::new(1));
+        context::deadline().min(retry_for.unwrap_or(Time::NEVER))
+    }
+
+    /// Whether neither an option nor the body has said that it may be repeated, or may not.
+    pub(super) fn is_undeclared(&self) -> bool {
+        self.plan.settings().idempotent.is_none()
+            && !self.attempt.notes.effects.vouch_for_the_body()
+    }
+
+    /// How the call ended, as of now.
+    #[inline]
+    pub(crate) fn why(&self) -> GiveUp {
+        GiveUp {
+            reason: if let Phase::GaveUp(reason) = self.phase {
+                reason
+            } else {
+                GiveUpReason::Permanent
+            },
+            attempts: self.attempt.number,
+            may_have_had_effect: self.attempt.may_have_happened()
+                || self.rare.as_ref().is_some_and(|rare| rare.fallback_failed),
+            elapsed: if self.began == Time::NEVER { Nanos::ZERO } else { Time::now() - self.began },
+        }
+    }
+
+    /// A call that ends may still run a fallback, which must not hold up any line.
+    #[inline]
+    pub(super) fn leave_lines(&mut self) {
+        if let Some(rare) = &mut self.rare {
+            (rare.quota, rare.held, rare.owed) = Default::default();
+        }
+    }
+}
+
+// Running the user's code.
+impl Call {
+    /// Runs a hook inside this call's context.
+    #[inline]
+    pub fn hook<R>(&mut self, code: impl FnOnce() -> R) -> R {
+        let result = self.attempt.enter(self.plan.settings(), code);
+        self.take_note();
+        result
+    }
+
+    /// Acts on what the code that has just run told the attempt.
+    #[inline(always)]
+    pub(super) fn take_note(&mut self) {
+        if !self.attempt.notes.is_blank() {
+            self.read_notes();
+        }
+        if context::is_open() {
+            self.update_effect_above();
+        }
+    }
+
+    fn read_notes(&mut self) {
+        let (plan, attempt, is_running) =
+            (&*self.plan, &mut self.attempt, self.phase == Phase::Running);
+        attempt.notes.catch_up();
+        for _ in 0..mem::take(&mut attempt.notes.checkpoints) {
+            if let Some(permit) = &mut attempt.breaker {
+                permit.checkpoint(is_running);
+            }
+            attempt.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
+            plan.budget().inspect(|budget| budget.earn());
+            if is_running {
+                attempt.begin(plan, &mut Clock::default());
+            }
+            if let Some(rare) = &mut self.rare {
+                rare.progress = Progress::default();
+            }
+        }
+        if attempt.waits.take_news() && self.is_undeclared() {
+            let (function, place) = (&self.plan.function, self.attempt.notes.unseen_at);
+            match self.plan.settings().retries() {
+                // The retries that it costs are its caller's.
+                0 => waits::pass_on_news(place),
+                _ => function.advised.give(Advice::Undeclared, &function.name, place),
+            }
+        }
+    }
+
+    /// Ends the call with the attempt that just returned.
+    #[inline]
+    pub fn succeed(&mut self) {
+        let plan = &*self.plan;
+        self.attempt.succeed(plan);
+        plan.budget().inspect(|budget| budget.earn());
+        plan.options.rate_limit.as_ref().inspect(|limit| limit.note_success());
+        plan.function.count(Counter::Successes);
+        if self.attempt.number > 1 && self.attempt.number > 1 + u32::from(self.was_hedged()) {
+            plan.function.count(Counter::SavedByRetry);
+        }
+        self.phase = Phase::Succeeded;
+    }
+
+    /// A fallback may be the same write, made elsewhere, so it does not follow one in doubt.
+    pub fn falls_back(&self, next: Next) -> Option<GiveUp> {
+        let why = match next {
+            Next::GiveUp(why) => Some(why),
+            _ if self.phase == Phase::GaveUp(GiveUpReason::NotIdempotent) => None,
+            _ => return None,
+        };
+        let (function, declared) = (&self.plan.function, self.plan.settings().idempotent);
+        let is_safe = declared == Some(true) || !self.attempt.notes.effects.may_include_a_write();
+        if !is_safe && declared.is_none() {
+            function.advised.give(Advice::NoFallback, &function.name, None);
+        }
+        why.filter(|_| is_safe)
+    }
+
+    /// A fallback is outside the call's own time limits.
+    pub(crate) fn start_fallback(&mut self) {
+        let attempt = &mut self.attempt;
+        attempt.renew_notes();
+        (attempt.deadline, attempt.waits) = (Time::NEVER, WaitLog::NONE);
+        attempt.notes.effects.start_fallback();
+    }
+
+    /// Runs a fallback, or one poll of it.
+    pub(crate) fn in_fallback<R>(&mut self, code: impl FnOnce() -> R) -> R {
+        let (idempotent, result) = (self.plan.settings().idempotent, self.hook(code));
+        self.attempt.notes.edit_the_real_ones(|notes| notes.effects.note_fallback(idempotent));
+        result
+    }
+
+    pub(crate) fn end_fallback(&mut self, rescued: bool) {
+        self.stops_caller = !rescued && (self.stops_caller || self.attempt.notes.nested_gave_up);
+        if !rescued {
+            self.rare().fallback_failed = true;
+        }
+    }
+}
+
+// Telling the caller.
+impl Call {
+    /// A call that was refused has still started, since its fallback may write.
+    fn has_started(&self) -> bool {
+        self.attempt.number > 0 || matches!(self.phase, Phase::GaveUp(_))
+    }
+
+    fn lift_effect_above(&mut self) {
+        if let Some(effect) = self.effect_above.take() {
+            effect.lift();
+        }
+    }
+
+    pub(super) fn update_effect_above(&mut self) {
+        let (declared, waits) =
+            (self.plan.settings().idempotent, self.attempt.waits.effect(Proof::None));
+        let effect =
+            self.attempt.notes.effects.seen_from_above(declared, self.has_started(), waits);
+        if !self.effect_above.as_ref().is_some_and(|above| above.is_current(effect)) {
+            self.lift_effect_above();
+            self.effect_above =
+                (effect != Effect::None).then(|| PendingEffect::open(effect)).flatten();
+        }
+    }
+
+    /// The call was dropped, or its body or a hook panicked.
+    #[cold]
+    fn abandon(&mut self) {
+        self.plan.function.count(Counter::Cancelled);
+        if let Some(rare) = &mut self.rare {
+            rare.quota.note_drop();
+        }
+        waits::abandon();
+        // A panic skips the reading of the notes.
+        self.attempt.notes.take_back();
+        // Whatever dropped it, retries made here or below must not be multiplied from above.
+        self.stops_caller = self.progress().retries > 0 || self.attempt.notes.nested_gave_up;
+        let is_running = self.phase == Phase::Running;
+        let ending = if is_running { self.attempt.dropped() } else { Ending::of(Outcome::Ignore) };
+        if ending.outcome == Outcome::Failure {
+            self.attempt.note_latency(&self.plan, false);
+        }
+        self.attempt.settle(&self.plan, ending);
+    }
+
+    fn tell_caller_of_end(&mut self) {
+        let is_harmless = matches!(self.phase, Phase::GaveUp(_))
+            && !self.attempt.may_have_happened()
+            && !std::thread::panicking();
+        if is_harmless {
+            self.lift_effect_above();
+        } else if self.phase != Phase::Succeeded {
+            self.update_effect_above();
+        }
+        if self.stops_caller {
+            context::innermost(|caller| caller.notes.nested_gave_up = true);
+        }
+        if self.has_started() && !is_harmless {
+            context::note_ended_call();
+            // A call that is safe to repeat has still written, which a server must not deny.
+            if self.attempt.notes.effects.imply_a_write() {
+                context::innermost(|caller| caller.notes.effects.note_write());
+            }
+        }
+    }
+}
+
+impl Drop for Call {
+    #[inline]
+    fn drop(&mut self) {
+        if !matches!(self.phase, Phase::New | Phase::Succeeded | Phase::GaveUp(_)) {
+            self.abandon();
+        }
+        if context::is_open() {
+            self.tell_caller_of_end();
+        }
+        #[cfg(feature = "metrics")]
+        if self.plan.function.latency.is_enabled() && self.began != Time::NEVER {
+            let outcome = match self.phase {
+                Phase::Succeeded => "success",
+                Phase::GaveUp(_) => "give_up",
+                _ => "cancelled",
+            };
+            crate::report::metrics::time_call(
+                &self.plan.function.name,
+                outcome,
+                Time::now() - self.began,
+            );
+        }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("function", &self.plan.function.name)
+            .field("phase", &self.phase)
+            .field("attempt", &self.attempt.number)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! A config, and its setters.
+
+use super::section::Section;
+use crate::guard::breaker::BreakerConfig;
+use crate::guard::budget::BudgetConfig;
+use crate::guard::bulkhead::BulkheadConfig;
+use crate::guard::rate_limit::RateLimitConfig;
+use crate::options::written::Options;
+use crate::policy::Policy;
+
+/// Settings by name. Optional: a name that is never configured gets the defaults.
+///
+/// ```
+/// use resilience_core::{BreakerConfig, BudgetConfig, Config};
+/// use std::time::Duration;
+///
+/// Config::new()
+///     .default_breaker(BreakerConfig::new().open_for(Duration::from_secs(10)))
+///     .budget("payments", BudgetConfig::new().ratio(0.1))
+///     .install()?;
+/// # Ok::<(), resilience_core::ConfigError>(())
+/// ```
+///
+/// The defaults of a kind reach the names made before the install and after it. An entry inherits each
+/// key that it does not set. Setting the defaults again replaces them.
+#[derive(Clone, Debug, Default)]
+#[must_use = "a config does nothing until it is installed"]
+pub struct Config {
+    pub(super) breakers: Section<BreakerConfig>,
+    pub(super) budgets: Section<BudgetConfig>,
+    pub(super) bulkheads: Section<BulkheadConfig>,
+    pub(super) rate_limits: Section<RateLimitConfig>,
+    pub(super) policies: Section<Options>,
+    pub(super) track_latency: Option<bool>,
+    pub(super) origin: TomlOrigin,
+}
+
+/// What is known of the text that a config was read from.
+#[derive(Clone, Debug, Default)]
+pub(super) struct TomlOrigin {
+    pub(super) file: Option<String>,
+    /// It had not even a heading, as a file has that is still being written.
+    pub(super) is_blank: bool,
+}
+
+impl Config {
+    /// A config that lists nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Configures the breaker of `breaker = "name"`.
+    pub fn breaker(mut self, name: impl AsRef<str>, config: BreakerConfig) -> Self {
+        self.breakers.push(name.as_ref(), config);
+        self
+    }
+
+    /// Sets what every named breaker starts from, as `[defaults.breaker]` does in a file.
+    pub fn default_breaker(mut self, config: BreakerConfig) -> Self {
+        self.breakers.defaults = Some(config);
+        self
+    }
+
+    /// Configures the budget of `budget = "name"`. A named breaker's budget goes by the breaker's name,
+    /// and a function's own budget by the function's.
+    pub fn budget(mut self, name: impl AsRef<str>, config: BudgetConfig) -> Self {
+        self.budgets.push(name.as_ref(), config);
+        self
+    }
+
+    /// Sets what every named budget starts from, as `[defaults.budget]` does in a file.
+    pub fn default_budget(mut self, config: BudgetConfig) -> Self {
+        self.budgets.defaults = Some(config);
+        self
+    }
+
+    /// Configures the bulkhead of `bulkhead = "name"`.
+    pub fn bulkhead(mut self, name: impl AsRef<str>, config: BulkheadConfig) -> Self {
+        self.bulkheads.push(name.as_ref(), config);
+        self
+    }
+
+    /// Sets what every named bulkhead starts from, as `[defaults.bulkhead]` does in a file.
+    pub fn default_bulkhead(mut self, config: BulkheadConfig) -> Self {
+        self.bulkheads.defaults = Some(config);
+        self
+    }
+
+    /// Configures the rate limit of `rate_limit = "name"`.
+    pub fn rate_limit(mut self, name: impl AsRef<str>, config: RateLimitConfig) -> Self {
+        self.rate_limits.push(name.as_ref(), config);
+        self
+    }
+
+    /// Sets what every named rate limit starts from, as `[defaults.rate_limit]` does in a file.
+    pub fn default_rate_limit(mut self, config: RateLimitConfig) -> Self {
+        self.rate_limits.defaults = Some(config);
+        self
+    }
+
+    /// Configures the policy of `policy = "name"` and [`Policy::named`].
+    pub fn policy(mut self, name: impl AsRef<str>, policy: Policy) -> Self {
+        self.policies.push(name.as_ref(), policy.options);
+        self
+    }
+
+    /// Times every function's attempts, for the percentiles and the timeout advice in a
+    /// [`snapshot`](crate::snapshot()). It needs the feature `latency`, and is off by default.
+    ///
+    /// It costs an attempt up to two clock reads and a lock, and a function 32 KiB.
+    pub fn track_latency(mut self, enabled: bool) -> Self {
+        self.track_latency = Some(enabled);
+        self
+    }
+}

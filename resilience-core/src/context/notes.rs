@@ -1,0 +1,133 @@
+//! What code tells the attempt that encloses it.
+//!
+//! From the first [carry](super::tasks::carry) until the attempt is judged, its notes live behind a
+//! lock that every task reaches. The attempt keeps a copy, which it renews after each poll.
+
+use crate::base::sync::Mutex;
+use std::mem;
+use std::ops::Deref;
+use std::ops::DerefMut;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::Weak;
+
+use super::effects::Effects;
+use crate::base::sync::lock;
+use crate::base::time::Nanos;
+
+#[derive(Debug)]
+pub(crate) struct Notes {
+    pub(crate) effects: Effects,
+    pub(crate) hint: Option<Nanos>,
+    pub(crate) nested_gave_up: bool,
+    /// The first `.await` that the author should hear of, where it is known.
+    pub(crate) unseen_at: Option<&'static Location<'static>>,
+    /// Checkpoints that the call has yet to act on.
+    pub(crate) checkpoints: u32,
+    /// Once the context has been carried to another task, the real notes. These are then a copy.
+    pub(super) link: Option<Arc<Mutex<SharedNotes>>>,
+    /// Carried tasks may use the attempt's permits for as long as this lives.
+    loan: Option<Arc<()>>,
+}
+
+#[derive(Debug)]
+pub(super) struct SharedNotes {
+    pub(super) notes: Notes,
+    /// Carried futures that have not ended.
+    pub(super) tasks: usize,
+    pub(super) loan: Weak<()>,
+}
+
+/// Notes that are made when something first writes in them. Most calls leave theirs blank, so there
+/// is nothing to build, to lend or to take back.
+#[derive(Debug, Default)]
+pub(crate) struct Notebook(Option<Notes>);
+
+impl Notebook {
+    #[inline]
+    pub(crate) fn is_blank(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The attempt has handed back its permits.
+    #[inline]
+    pub(crate) fn end_loan(&mut self) {
+        if let Some(notes) = &mut self.0 {
+            notes.loan = None;
+        }
+    }
+}
+
+impl Deref for Notebook {
+    type Target = Notes;
+
+    #[inline]
+    fn deref(&self) -> &Notes {
+        static BLANK: Notes = Notes::BLANK;
+        self.0.as_ref().unwrap_or(&BLANK)
+    }
+}
+
+impl DerefMut for Notebook {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Notes {
+        self.0.get_or_insert(Notes::BLANK)
+    }
+}
+
+impl Notes {
+    const BLANK: Self = Self {
+        effects: Effects::NONE,
+        hint: None,
+        nested_gave_up: false,
+        unseen_at: None,
+        checkpoints: 0,
+        link: None,
+        loan: None,
+    };
+
+    pub(crate) fn start_attempt(&mut self) {
+        self.take_back();
+        self.effects.start_attempt();
+        (self.hint, self.nested_gave_up) = (None, false);
+    }
+
+    /// Counts one more task, and gives it the real notes.
+    pub(super) fn share(&mut self) -> Arc<Mutex<SharedNotes>> {
+        let link = self.link.take().unwrap_or_else(|| {
+            self.effects.key.share();
+            let notes = mem::replace(self, Self::BLANK);
+            let loan = Arc::downgrade(self.loan.insert(Arc::new(())));
+            Arc::new(Mutex::new(SharedNotes { notes, tasks: 0, loan }))
+        });
+        lock(&link).tasks += 1;
+        Arc::clone(self.link.insert(link))
+    }
+
+    /// A change to the copy alone would be lost.
+    pub(crate) fn edit_the_real_ones(&mut self, edit: impl FnOnce(&mut Self)) {
+        match &self.link {
+            Some(link) => edit(&mut lock(link).notes),
+            None => edit(self),
+        }
+        self.catch_up();
+    }
+
+    /// Ends the sharing. Tasks that go on are left with the notes of the attempt that made them.
+    pub(crate) fn take_back(&mut self) {
+        self.catch_up();
+        (self.link, self.loan) = (None, None);
+    }
+
+    /// Renews the copy of notes that are shared.
+    pub(crate) fn catch_up(&mut self) {
+        let Some(link) = &self.link else { return };
+        let SharedNotes { notes, tasks, .. } = &mut *lock(link);
+        self.effects.clone_from(&notes.effects);
+        if *tasks > 0 {
+            self.effects.allow_for_anything();
+        }
+        (self.hint, self.nested_gave_up) = (notes.hint, notes.nested_gave_up);
+        self.checkpoints = self.checkpoints.saturating_add(mem::take(&mut notes.checkpoints));
+    }
+}

@@ -1,0 +1,89 @@
+//! What a bulkhead shows of itself: its snapshot and its metrics.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::Bulkhead;
+use super::config::MAX_CONCURRENT;
+use super::slots::SlotState;
+use crate::base::columns::{Row, row};
+use crate::base::record::record;
+use crate::base::time::{Nanos, Time};
+#[cfg(feature = "metrics")]
+use crate::report::gauges::Metric;
+
+#[cfg(feature = "metrics")]
+const REFUSED: Metric =
+    Metric("resilience_bulkhead_refused_total", "Attempts that the bulkhead refused.");
+
+record! {
+    /// One bulkhead.
+    pub struct BulkheadSnapshot {
+        /// Its name.
+        pub name: String,
+        /// Free slots.
+        pub available: u32,
+        /// All slots. With `max_latency` it is the ceiling, which is 100,000,000 unless set.
+        pub max_concurrent: u32,
+        /// Attempts in the queue.
+        pub waiting: u32,
+        /// The length of the queue.
+        pub max_waiting: u32,
+        /// Attempts that it refused.
+        pub refused: u64,
+        /// The latency that its limit [adapts](crate::BulkheadConfig::max_latency) to keep.
+        #[cfg_attr(feature = "serde", serde(serialize_with = "crate::base::record::seconds"))]
+        pub max_latency: Option<Duration>,
+        /// While it holds back to keep that latency, the attempts that it admits at once.
+        pub limit: Option<u32>,
+    }
+}
+
+impl Bulkhead {
+    pub(crate) fn count_refusal(&self) {
+        self.refused.fetch_add(1, Relaxed);
+        #[cfg(feature = "metrics")]
+        REFUSED.add(("bulkhead", &self.name), 1);
+    }
+
+    pub(crate) fn snapshot(&self, now: Time) -> BulkheadSnapshot {
+        self.slots.update(now, |SlotState { sizing, line }| BulkheadSnapshot {
+            name: self.name.as_str().to_owned(),
+            available: sizing.slots().saturating_sub(self.slots.taken()),
+            max_concurrent: sizing.ceiling(),
+            max_latency: sizing.max_latency().map(Nanos::duration),
+            limit: sizing.limit(),
+            waiting: line.len() as u32,
+            max_waiting: sizing.config.queue_length(),
+            refused: self.refused.load(Relaxed),
+        })
+    }
+}
+
+impl BulkheadSnapshot {
+    pub(crate) const COLUMNS: &str = "BULKHEAD|FREE|WAITING|REFUSED";
+
+    pub(crate) fn row(&self) -> Row {
+        let free = match self.limit.unwrap_or(self.max_concurrent) {
+            MAX_CONCURRENT if self.max_latency.is_some() => "no limit".to_owned(),
+            slots => format!("{} of {slots}", self.available),
+        };
+        row![self.name, free, format!("{} of {}", self.waiting, self.max_waiting), self.refused]
+    }
+
+    #[cfg(feature = "metrics")]
+    pub(crate) fn publish(&self) {
+        const AVAILABLE: Metric = Metric("resilience_bulkhead_available", "Free slots.");
+        const WAITING: Metric = Metric("resilience_bulkhead_waiting", "Attempts in the queue.");
+        const LIMIT: Metric = Metric(
+            "resilience_bulkhead_limit",
+            "The limit that keeps max_latency, or NaN for none.",
+        );
+        let label = ("bulkhead", &*self.name);
+        REFUSED.describe_counter();
+        REFUSED.add(label, 0);
+        AVAILABLE.set(label, self.available.into());
+        WAITING.set(label, self.waiting.into());
+        LIMIT.set(label, self.limit.map_or(f64::NAN, f64::from));
+    }
+}

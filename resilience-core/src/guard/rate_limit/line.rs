@@ -1,0 +1,325 @@
+//! The attempts that wait for quota, in order.
+//!
+//! Nothing is reserved: the first in line pays when it is due, and wakes the next. So one that
+//! leaves wastes nothing, and a pause or a new rate has no bookings to move.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+
+use super::experience::Experience;
+use super::pace::TICK;
+use super::permits::Demand;
+use super::supply::{Asking, Receipt, Supply, Terms};
+use crate::base::time::{Nanos, Time};
+use crate::guard::ledger::{Account, LedgerAnswer};
+
+/// A future that nobody polls must not hold up the rest. It is passed after this long.
+const STALLED: Nanos = Nanos::from_millis(20);
+/// How many are passed the first time. It grows until one pays, since each may be a false alarm.
+const FIRST_PASSED: usize = 16;
+/// The last in line watches for a stall. In case it is not polled either, the others look this late.
+const LOOK_AGAIN: Nanos = Nanos::from_millis(1_000);
+/// The longest that the line rests while a gate refuses.
+const LONGEST_REST: Nanos = Nanos::from_millis(1_000);
+
+const FIRST_NUMBER: u64 = 1 << 63;
+
+/// How long an attempt can wait.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Patience {
+    pub(crate) start_by: Time,
+    /// The attempt is cut off then, so it must start with time to spare.
+    pub(crate) end_by: Time,
+    pub(crate) ignores_max_wait: bool,
+    /// It has had its turn once, and then waited at a gate.
+    pub(crate) is_back: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct QuotaPlace {
+    number: u64,
+    pub(super) joined: Time,
+    /// The end of `max_wait`, which a timer that fires late may excuse passing.
+    latest: Time,
+    patience: Patience,
+}
+
+#[derive(Debug)]
+pub(crate) enum QuotaTurn {
+    Paid(Receipt),
+    /// Ask again when woken, or at this time.
+    Wait(Time),
+    TooLate,
+}
+
+#[derive(Debug)]
+pub(super) struct QuotaLine {
+    pub(super) supply: Supply,
+    max_wait: Nanos,
+    /// One entry for each call that waits.
+    waiting: BTreeMap<u64, Waker>,
+    issued: u64,
+    /// The numbers for those that come from a gate's queue. They have had their turn, so go first.
+    reissued: u64,
+    /// What `spent_until` would be, had the attempts in a gate's queue started when they paid.
+    promised_until: Time,
+    /// How many of those there are.
+    deferred: u64,
+    interval: Nanos,
+    lead: Nanos,
+    /// The last to pay, which may have yet to leave.
+    paid: Option<u64>,
+    /// The latest start that any of those in line would accept.
+    patient_until: Time,
+    /// The latest time that any caller has brought. One that was slow to get the lock brings an older.
+    now: Time,
+    /// When the first in line was last given a reason to look.
+    prompted: Time,
+    refunded: Time,
+    rests_until: Time,
+    to_pass: usize,
+    pub(super) experience: Experience,
+    /// Wakers may run or own anything, so these wait until the lock is released.
+    pub(super) to_wake: Vec<Waker>,
+    pub(super) to_drop: Option<Waker>,
+    pub(super) to_ask: Option<Box<Asking>>,
+}
+
+impl QuotaLine {
+    pub(super) fn new(account: &Account, terms: &Terms) -> Self {
+        Self {
+            supply: Supply::new(account, terms),
+            max_wait: terms.quota.max_wait,
+            waiting: BTreeMap::new(),
+            issued: FIRST_NUMBER,
+            reissued: 0,
+            promised_until: Time::LONG_AGO,
+            deferred: 0,
+            interval: terms.quota.interval(),
+            lead: terms.quota.lead(),
+            paid: None,
+            patient_until: Time::LONG_AGO,
+            now: Time::LONG_AGO,
+            prompted: Time::LONG_AGO,
+            refunded: Time::LONG_AGO,
+            rests_until: Time::LONG_AGO,
+            to_pass: FIRST_PASSED,
+            experience: Experience::default(),
+            to_wake: Vec::new(),
+            to_drop: None,
+            to_ask: None,
+        }
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.waiting.len() as u64
+    }
+
+    #[inline]
+    fn catch_up(&mut self, now: Time) -> Time {
+        self.now = self.now.max(now);
+        self.supply.catch_up(self.now);
+        self.now
+    }
+
+    #[inline]
+    pub(super) fn pay_at_once(&mut self, now: Time) -> Option<Receipt> {
+        let now = self.catch_up(now);
+        let is_next =
+            self.waiting.is_empty() && self.promised_until <= now + self.lead + self.max_wait;
+        if is_next { self.supply.pay(false, now) } else { None }
+    }
+
+    /// How long a newcomer would wait, and how long one may.
+    pub(super) fn outlook(&self, now: Time) -> (Nanos, Nanos) {
+        (self.supply.due(self.len(), now) - now, self.max_wait)
+    }
+
+    /// A place at the back, unless its turn would come too late.
+    pub(super) fn join(
+        &mut self,
+        patience: Patience,
+        waker: Waker,
+        now: Time,
+    ) -> Option<QuotaPlace> {
+        let now = self.catch_up(now);
+        self.pass_if_stalled(self.issued, now);
+        let latest = now + self.max_wait + self.supply.round_trip();
+        let latest = if patience.ignores_max_wait { Time::NEVER } else { latest };
+        let (number, due, promised) = if patience.is_back {
+            (self.reissued, self.supply.due(0, now), now)
+        } else {
+            (self.issued, self.supply.due(self.len(), now), self.promised_until.before(self.lead))
+        };
+        let place = QuotaPlace { number, joined: now, latest, patience };
+        let (due, deadline) = (due.max(now), self.deadline(&place));
+        if due.max(promised) > latest || due >= deadline {
+            self.to_drop = Some(waker);
+            return None;
+        }
+        if self.waiting.is_empty() {
+            (self.prompted, self.rests_until, self.patient_until) = (now, Time::LONG_AGO, now);
+        }
+        self.patient_until = self.patient_until.max(latest.min(deadline));
+        *if patience.is_back { &mut self.reissued } else { &mut self.issued } += 1;
+        self.waiting.insert(place.number, waker);
+        Some(place)
+    }
+
+    /// Unless it must wait, the caller then [leaves](Self::leave).
+    pub(super) fn poll(&mut self, place: &QuotaPlace, waker: Waker, now: Time) -> QuotaTurn {
+        let now = self.catch_up(now);
+        // One that was passed gets its old place back.
+        self.to_drop = self.waiting.insert(place.number, waker);
+        self.pass_if_stalled(place.number, now);
+        let (ahead, deadline) = (self.ahead_of(place), self.deadline(place));
+        if ahead == 0 && (self.rests_until..deadline).contains(&now) {
+            if let Some(receipt) = self.supply.pay(true, now) {
+                (self.to_pass, self.paid) = (FIRST_PASSED, Some(place.number));
+                return QuotaTurn::Paid(receipt);
+            }
+        }
+        self.consult(now);
+        if self.supply.hurry(deadline - place.joined) && ahead > 0 {
+            self.prompt_first(now);
+        }
+        let latest = place.latest + TICK;
+        let limit = deadline.min(latest + self.supply.grace());
+        if now >= limit || self.supply.earliest(now) >= deadline.min(latest) {
+            return QuotaTurn::TooLate;
+        }
+        QuotaTurn::Wait(limit.min(if ahead == 0 {
+            self.supply.next_look(now).max(self.rests_until)
+        } else if self.last() == Some(place.number) || self.to_pass > FIRST_PASSED {
+            self.stalls_at()
+        } else {
+            self.supply.due(ahead, now).max(self.rests_until).max(now) + LOOK_AGAIN
+        }))
+    }
+
+    /// Prepares a question for the fleet, if one is due.
+    pub(super) fn consult(&mut self, now: Time) {
+        if !self.supply.is_shared() {
+            return;
+        }
+        let now = self.catch_up(now);
+        let has_paid = self.paid.is_some_and(|number| self.waiting.contains_key(&number));
+        let attempts = if now < self.rests_until { 0 } else { self.len() - u64::from(has_paid) };
+        let demand = Demand { attempts, deferred: self.deferred, until: self.patient_until };
+        if let Some(asking) = self.supply.question(demand, now) {
+            self.to_ask = Some(Box::new(asking));
+        }
+    }
+
+    pub(super) fn hear(&mut self, answer: Option<&LedgerAnswer>, now: Time) {
+        let now = self.catch_up(now);
+        self.supply.hear(answer, now);
+        self.prompt_first(now);
+    }
+
+    /// Has it start by this time or not at all, and says whether it still may.
+    pub(super) fn hurry(&self, place: &mut QuotaPlace, start_by: Time, now: Time) -> bool {
+        place.patience.start_by = place.patience.start_by.min(start_by);
+        self.supply.due(self.ahead_of(place), now) < place.patience.start_by
+    }
+
+    pub(super) fn leave(&mut self, place: &QuotaPlace, now: Time) {
+        let ends = [self.first(), self.last()].map(|end| end == Some(place.number));
+        self.to_drop = self.waiting.remove(&place.number);
+        match ends {
+            [true, _] => self.prompt_first(now),
+            [false, true] => self.to_wake.extend(self.waiting.values().next_back().cloned()),
+            [false, false] => {}
+        }
+    }
+
+    /// The next in line gets the turn. If a gate refuses that one too, the line rests, or else a
+    /// gate that is shut for a moment would turn them all away.
+    pub(super) fn refund(&mut self, receipt: Receipt, now: Time) {
+        if now < std::mem::replace(&mut self.refunded, now) + STALLED {
+            self.rests_until = self.supply.after_this(now).min(now + LONGEST_REST);
+        }
+        self.supply.refund(receipt, now);
+        self.prompt_first(now);
+    }
+
+    /// The attempt must wait at a gate, and pays again when it leaves. Until then it counts
+    /// against the `max_wait` of newcomers.
+    pub(super) fn defer(&mut self, receipt: Receipt, now: Time) {
+        self.supply.refund(receipt, now);
+        let spent_until =
+            if self.supply.is_shared() { now } else { self.supply.pace.spent_until() };
+        self.promised_until = self.promised_until.max(spent_until).max(now) + self.interval;
+        self.deferred += 1;
+        self.prompt_first(now);
+    }
+
+    /// One that was deferred has paid again, or will never start.
+    pub(super) fn release(&mut self, has_paid: bool) {
+        self.deferred = self.deferred.saturating_sub(1);
+        if !has_paid {
+            self.promised_until = self.promised_until.before(self.interval);
+        }
+    }
+
+    /// Those already in line keep the `max_wait` that they joined with.
+    pub(super) fn configure(&mut self, account: &Account, terms: &Terms, now: Time) {
+        self.supply.configure(account, terms, now);
+        let (interval, lead) = (terms.quota.interval(), terms.quota.lead());
+        if (interval, lead) != (self.interval, self.lead) {
+            (self.interval, self.lead, self.promised_until) = (interval, lead, Time::LONG_AGO);
+        }
+        self.max_wait = terms.quota.max_wait;
+        self.prompt_first(now);
+    }
+
+    pub(super) fn prompt_first(&mut self, now: Time) {
+        self.prompted = now;
+        self.to_wake.extend(self.waiting.values().next().cloned());
+    }
+
+    /// It must start before this, to have a fair chance of ending in time.
+    fn deadline(&self, place: &QuotaPlace) -> Time {
+        let Patience { start_by, end_by, ignores_max_wait, .. } = place.patience;
+        start_by.min(if end_by != Time::NEVER {
+            let half = (end_by - place.joined).divided_by(2);
+            end_by.before(self.experience.latency.slowest().times(2).min(half))
+        } else if ignores_max_wait {
+            Time::NEVER
+        } else {
+            place.joined + self.experience.bearable_wait(self.now)
+        })
+    }
+
+    fn first(&self) -> Option<u64> {
+        self.waiting.keys().next().copied()
+    }
+
+    fn last(&self) -> Option<u64> {
+        self.waiting.keys().next_back().copied()
+    }
+
+    /// At most this many.
+    fn ahead_of(&self, place: &QuotaPlace) -> u64 {
+        let since_first = place.number.saturating_sub(self.first().unwrap_or(place.number));
+        since_first.min(self.len().saturating_sub(1))
+    }
+
+    fn stalls_at(&self) -> Time {
+        self.supply.next_step(self.now).max(self.prompted).max(self.rests_until) + STALLED
+    }
+
+    fn pass_if_stalled(&mut self, number: u64, now: Time) {
+        if now < self.stalls_at() || self.first().is_none_or(|first| first >= number) {
+            return;
+        }
+        for _ in 0..self.to_pass {
+            let Some(first) = self.waiting.first_entry().filter(|it| *it.key() < number) else {
+                break;
+            };
+            self.to_wake.push(first.remove());
+        }
+        self.to_pass = self.to_pass.saturating_mul(4);
+        self.prompt_first(now);
+    }
+}
