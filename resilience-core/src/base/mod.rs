@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod columns;
 pub(crate) mod mask;
 pub(crate) mod name;
+pub(crate) mod on_demand;
 pub(crate) mod random;
 pub(crate) mod record;
 #[cfg(feature = "serde")]

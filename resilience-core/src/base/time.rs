@@ -158,6 +158,8 @@ impl Clock {
 
     #[inline]
     pub(crate) fn now(&mut self) -> Time {
-        *self.0.get_or_insert_with(Time::now)
+        let now = self.0.unwrap_or_else(Time::now);
+        self.0 = Some(now);
+        now
     }
 }

@@ -33,7 +33,7 @@ const TIME_TO_ANSWER: Nanos = Nanos::from_millis(5);
 // The way of an attempt that need not wait.
 impl Call {
     /// Moves on as far as it can. `Ok` means that the body may run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
         if self.phase == Phase::New {
             self.start(cx)?;
@@ -44,9 +44,9 @@ impl Call {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
-        let (Plan { function, options }, mut clock) = (&*self.plan, Clock::default());
+        let Plan { function, options } = &*self.plan;
         let settings = &options.settings;
         // The body's awaits are watched, until the author has heard of one that would cost a retry.
         if !function.advised.of(Advice::Undeclared)
@@ -55,10 +55,24 @@ impl Call {
         {
             self.attempt.waits = WaitLog::WANTING_NEWS;
         }
-        if settings.total_timeout.or(settings.retry_for).is_some() || function.latency.is_enabled()
+        if options.has_limits() || function.latency.is_enabled() || !self.attempt.limits.is_blank()
+        {
+            return self.start_within_limits(cx);
+        }
+        function.count_admitted_call();
+        (self.attempt.number, self.phase) = (1, Phase::Running);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn start_within_limits(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
+        let (settings, mut clock) = (self.plan.settings(), Clock::default());
+        if settings.total_timeout.or(settings.retry_for).is_some()
+            || self.plan.function.latency.is_enabled()
         {
             self.began = clock.now();
         }
+        self.attempt.limits.make();
         let admitted = self.admit(&mut clock, cx);
         if self.attempt.number == 0 {
             self.plan.function.count(Counter::Calls);
@@ -73,8 +87,8 @@ impl Call {
     #[inline(always)]
     fn admit(&mut self, clock: &mut Clock, cx: &mut Context<'_>) -> Result<(), Hold> {
         let receipt = self.ask_rate_limit(clock, cx)?;
-        let admitted = match self.ask_breaker(clock).and_then(|()| self.ask_bulkhead()) {
-            Ok(()) if self.attempt.is_held() => Ok(()),
+        let admitted = match self.ask_for_permits(clock) {
+            Ok(()) if self.attempt.limits.is_held() => Ok(()),
             Ok(()) => {
                 self.count_in(clock);
                 Ok(())
@@ -100,13 +114,19 @@ impl Call {
     }
 
     #[inline(always)]
+    fn ask_for_permits(&mut self, clock: &mut Clock) -> Result<(), Refusal> {
+        self.ask_breaker(clock)?;
+        self.ask_bulkhead()
+    }
+
+    #[inline(always)]
     fn ask_breaker(&mut self, clock: &mut Clock) -> Result<(), Refusal> {
-        if self.attempt.endpoint.is_some() {
+        if self.attempt.limits.endpoint.is_some() {
             return self.choose_endpoint(clock.now());
         }
         if let Some(breaker) = &self.plan.options.breaker {
-            if !self.attempt.breaker.as_ref().is_some_and(BreakerPermit::has_ticket) {
-                self.attempt.breaker = Some(BreakerPermit::ask(breaker, clock)?);
+            if !self.attempt.limits.breaker.as_ref().is_some_and(BreakerPermit::has_ticket) {
+                self.attempt.limits.breaker = Some(BreakerPermit::ask(breaker, clock)?);
             }
         }
         Ok(())
@@ -114,8 +134,9 @@ impl Call {
 
     #[inline(always)]
     fn ask_bulkhead(&mut self) -> Result<(), Refusal> {
-        if let (Some(bulkhead), None) = (&self.plan.options.bulkhead, &self.attempt.bulkhead) {
-            self.attempt.bulkhead = Some(BulkheadPermit::ask(bulkhead)?);
+        if let (Some(bulkhead), None) = (&self.plan.options.bulkhead, &self.attempt.limits.bulkhead)
+        {
+            self.attempt.limits.bulkhead = Some(BulkheadPermit::ask(bulkhead)?);
         }
         Ok(())
     }
@@ -129,12 +150,12 @@ impl Call {
         } else {
             self.count_after_a_wait();
         }
-        let (plan, call_ends) = (&*self.plan, self.deadline());
-        self.attempt.set_deadline(plan.settings(), call_ends, clock);
-        if self.attempt.is_queued() {
-            (self.attempt.began, self.phase) = (clock.now(), Phase::Queued);
+        let (plan, call_ends, limits) = (&*self.plan, self.deadline(), &mut *self.attempt.limits);
+        limits.set_deadline(plan.settings(), call_ends, clock);
+        if limits.is_queued() {
+            (limits.began, self.phase) = (clock.now(), Phase::Queued);
         } else {
-            self.attempt.begin(plan, clock);
+            limits.begin(plan, clock);
             self.phase = Phase::Running;
         }
     }
@@ -151,7 +172,7 @@ impl Call {
     fn step(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
         // A first attempt keeps its place for a slot, and the line for quota decides for itself.
         let keeps_place =
-            self.is_first() && (self.phase == Phase::Queued || self.attempt.is_held());
+            self.is_first() && (self.phase == Phase::Queued || self.attempt.limits.is_held());
         if self.is_stopped() && !keeps_place && !self.is_in_line() {
             return Err(self.stop_waiting());
         }
@@ -184,7 +205,7 @@ impl Call {
             return Err(Hold::Halt(Halt::Expired(Expiry::Call)));
         }
         self.pay_token(now, cx)?;
-        let was_held = self.rare().held.is_some() || self.attempt.is_held();
+        let was_held = self.rare().held.is_some() || self.attempt.limits.is_held();
         if was_held {
             match self.poll_hold(now, cx) {
                 Ok(None) => self.withdraw_if_outdated(now),
@@ -194,7 +215,7 @@ impl Call {
         }
         self.admit(&mut Clock::at(now), cx)?;
         if was_held && self.phase == Phase::Running {
-            self.attempt.note_if_starved(self.plan.settings(), now);
+            self.attempt.limits.note_if_starved(self.plan.settings(), now);
         }
         Ok(())
     }
@@ -214,7 +235,7 @@ impl Call {
     /// Pays what an unlimited call owes the budget, or else holds it up.
     fn pay_token(&mut self, now: Time, cx: &mut Context<'_>) -> Result<(), Hold> {
         let Some(mut owed) = self.rare().owed.take() else { return Ok(()) };
-        self.attempt.timer.clear();
+        self.attempt.limits.timer.clear();
         match owed.token.poll(cx.waker(), now) {
             Turn::Served(()) => {}
             Turn::Refused => owed.token.borrow(now),
@@ -229,8 +250,9 @@ impl Call {
     #[cold]
     fn wait_to_pay(&mut self, now: Time, cx: &mut Context<'_>) -> Result<Receipt, Hold> {
         // There is no use in waiting to be refused. Another endpoint may be open, though.
-        let may_be_shut =
-            !self.is_in_line() && self.attempt.endpoint.is_none() && !self.attempt.has_a_permit();
+        let may_be_shut = !self.is_in_line()
+            && self.attempt.limits.endpoint.is_none()
+            && !self.attempt.limits.has_a_permit();
         let breaker = self.plan.options.breaker.as_ref().filter(|_| may_be_shut);
         if breaker.is_some_and(|breaker| breaker.bars_retry_for(false, now).is_some()) {
             return Err(self.refused(Refusal::Breaker, now));
@@ -241,12 +263,15 @@ impl Call {
     }
 
     fn wait_for_quota(&mut self, now: Time, cx: &mut Context<'_>) -> Result<Receipt, Hold> {
-        let ends =
-            if self.phase == Phase::Queued { self.attempt.deadline } else { self.deadline() };
+        let ends = if self.phase == Phase::Queued {
+            self.attempt.limits.deadline
+        } else {
+            self.deadline()
+        };
         let patience = Patience {
             start_by: self.end_of_patience(),
             end_by: ends.min(context::deadline()),
-            is_back: self.attempt.has_a_permit(),
+            is_back: self.attempt.limits.has_a_permit(),
             ignores_max_wait: self.plan.settings().unlimited(),
         };
         if let Some(limit) = &self.plan.options.rate_limit {
@@ -256,7 +281,7 @@ impl Call {
             return Err(self.stop_waiting());
         }
         // The time to ask again may have moved.
-        self.attempt.timer.clear();
+        self.attempt.limits.timer.clear();
         self.rare().quota.poll(cx.waker(), now)
     }
 
@@ -268,7 +293,7 @@ impl Call {
         match self.phase {
             Phase::Running => {
                 quota.start(now);
-                self.attempt.note_if_starved(self.plan.settings(), now);
+                self.attempt.limits.note_if_starved(self.plan.settings(), now);
             }
             Phase::Queued => quota.put_off(Some(limit.defer(receipt, now))),
             _ => {
@@ -282,9 +307,9 @@ impl Call {
     fn choose_endpoint(&mut self, now: Time) -> Result<(), Refusal> {
         let is_retry = self.attempt.number > 0 && !self.plan.settings().unlimited();
         let route = self.rare.as_mut().and_then(|rare| rare.route.as_mut());
-        if let Some(route) = route.filter(|_| !self.attempt.has_a_permit()) {
-            self.attempt.breaker = route.choose(is_retry, now)?;
-            self.attempt.endpoint = Some(route.destination());
+        if let Some(route) = route.filter(|_| !self.attempt.limits.has_a_permit()) {
+            self.attempt.limits.breaker = route.choose(is_retry, now)?;
+            self.attempt.limits.endpoint = Some(route.destination());
         }
         Ok(())
     }
@@ -294,7 +319,7 @@ impl Call {
         let may_wait = match (refusal, &self.plan.options.breaker) {
             (Refusal::Limited, _) => true,
             (Refusal::Breaker, Some(breaker)) => {
-                self.attempt.endpoint.is_none() && breaker.has_a_line(now)
+                self.attempt.limits.endpoint.is_none() && breaker.has_a_line(now)
             }
             _ => false,
         };
@@ -309,9 +334,9 @@ impl Call {
     fn join_breakers_line(&mut self, now: Time) -> bool {
         let breaker = match self.rare.as_mut().and_then(|rare| rare.route.as_mut()) {
             // Every endpoint that could take the attempt is at its limit, so it waits for one of them.
-            Some(route) => {
-                route.visit_limited().inspect(|_| self.attempt.endpoint = Some(route.destination()))
-            }
+            Some(route) => route
+                .visit_limited()
+                .inspect(|_| self.attempt.limits.endpoint = Some(route.destination())),
             None => self.plan.options.breaker.clone(),
         };
         let (settings, latest) = (self.plan.settings(), self.end_of_hold());
@@ -330,14 +355,14 @@ impl Call {
         let Some(mut waiter) = self.rare().held.take() else {
             let needs = self.plan.options.bulkhead.as_ref().and_then(|it| it.max_latency());
             let latest = self.end_of_hold().before(needs.unwrap_or_default());
-            return match self.attempt.poll_slot(cx.waker(), now)? {
+            return match self.attempt.limits.poll_slot(cx.waker(), now)? {
                 Some(_) if now >= latest => Err(Refusal::Bulkhead),
                 alarm => Ok(alarm.map(|alarm| alarm.min(latest))),
             };
         };
-        self.attempt.timer.clear();
+        self.attempt.limits.timer.clear();
         match waiter.poll(cx.waker(), now) {
-            Turn::Served(permit) => self.attempt.breaker = Some(permit),
+            Turn::Served(permit) => self.attempt.limits.breaker = Some(permit),
             Turn::Refused => return Err(waiter.refusal(now)),
             Turn::Wait(alarm) => {
                 self.rare().held = Some(waiter);
@@ -349,32 +374,38 @@ impl Call {
 
     /// After a wait with permits in hand. Without them, the attempt asks again.
     fn withdraw_if_outdated(&mut self, now: Time) {
-        if self.attempt.is_outdated(now) {
-            self.attempt.withdraw(&self.plan);
+        if self.attempt.limits.is_outdated(now) {
+            self.attempt.limits.withdraw(&self.plan);
         }
     }
 
     fn wait_in_queue(&mut self, now: Time, cx: &mut Context<'_>) -> Result<(), Hold> {
-        if let Some(alarm) = self.attempt.poll_slot(cx.waker(), now)? {
+        if let Some(alarm) = self.attempt.limits.poll_slot(cx.waker(), now)? {
             return Err(Hold::InQueue(alarm));
         }
         let attempt = &self.attempt;
-        if attempt.deadline <= now {
-            return Err(Hold::Halt(Halt::Expired(attempt.expiry)));
+        if attempt.limits.deadline <= now {
+            return Err(Hold::Halt(Halt::Expired(attempt.limits.expiry)));
         }
-        if attempt.is_outdated(now) {
+        if attempt.limits.is_outdated(now) {
             return Err(Refusal::Breaker.into());
         }
-        let (waited, left) = (now - attempt.began, attempt.deadline.min(context::deadline()) - now);
-        if attempt.bulkhead.as_ref().is_some_and(|permit| !permit.is_worth_starting(waited, left)) {
+        let (waited, left) =
+            (now - attempt.limits.began, attempt.limits.deadline.min(context::deadline()) - now);
+        if attempt
+            .limits
+            .bulkhead
+            .as_ref()
+            .is_some_and(|permit| !permit.is_worth_starting(waited, left))
+        {
             return Err(Refusal::Bulkhead.into());
         }
         match self.plan.options.rate_limit.as_ref().map(|limit| limit.is_paused(now)) {
             // It goes back to wait for quota.
             Some(true) => {
-                self.attempt.end(self.deadline());
+                self.end_attempt();
                 self.leave_lines();
-                self.attempt.withdraw(&self.plan);
+                self.attempt.limits.withdraw(&self.plan);
                 (self.rare().is_counted, self.phase) = (true, Phase::Admitting);
                 return Ok(());
             }
@@ -385,8 +416,8 @@ impl Call {
             }
             None => {}
         }
-        self.attempt.note_if_starved(self.plan.settings(), now);
-        self.attempt.begin(&self.plan, &mut Clock::at(now));
+        self.attempt.limits.note_if_starved(self.plan.settings(), now);
+        self.attempt.limits.begin(&self.plan, &mut Clock::at(now));
         self.phase = Phase::Running;
         Ok(())
     }
@@ -402,12 +433,12 @@ impl Call {
 
     #[cold]
     fn wait_after(&mut self, refusal: Refusal, now: Time) -> Hold {
-        self.attempt.withdraw(&self.plan);
+        self.attempt.limits.withdraw(&self.plan);
         let reopens =
             self.plan.options.breaker.as_ref().and_then(|breaker| breaker.shut_until(now));
         // Only force shuts out every endpoint for long.
         let reopens =
-            reopens.filter(|until| self.attempt.endpoint.is_none() || *until == Time::NEVER);
+            reopens.filter(|until| self.attempt.limits.endpoint.is_none() || *until == Time::NEVER);
         let (settings, deadline) =
             (self.plan.settings(), self.deadline().min(self.end_of_patience()));
         if deadline != Time::NEVER && reopens.unwrap_or(now) >= deadline {

@@ -67,7 +67,7 @@ pub(crate) fn run_attempt<T, E>(
     let result =
         admitted.and_then(|()| call.hook(|| waits::around_blocking(body)).map_err(Failed::Own));
     waits::account(false);
-    call.attempt.end(call.deadline());
+    call.end_attempt();
     without_budget(&waker, |cx| call.watch(cx, stop.as_mut()));
     result
 }
@@ -98,10 +98,10 @@ fn sit_out(call: &mut Call, hold: Hold, parker: &Parker) -> Result<(), Halt> {
         }
         Hold::InQueue(alarm) => {
             // No caller can drop this call at its deadline, so it leaves the queue by itself.
-            let (own, inherited) = (call.attempt.deadline, context::deadline());
+            let (own, inherited) = (call.attempt.limits.deadline, context::deadline());
             if parker.sleep(own.min(inherited).min(alarm)) && own.min(inherited) <= alarm {
                 return Err(if own <= inherited {
-                    Halt::Expired(call.attempt.expiry)
+                    Halt::Expired(call.attempt.limits.expiry)
                 } else {
                     Halt::Refused(Refusal::Bulkhead)
                 });

@@ -90,13 +90,13 @@ impl Race {
         let (settings, mut result) = (call.plan.settings(), None);
         let ended = |output| result = Some((contest.into_result)(output).map_err(Failed::Own));
         hedge.poll_body(settings, cx, second.as_mut(), fill, ended);
-        if let (None, Poll::Ready(halt)) = (&result, hedge.poll_deadline(cx)) {
+        if let (None, Poll::Ready(halt)) = (&result, hedge.limits.poll_deadline(cx)) {
             hedge.cut_off(settings, &mut || second.set(None));
             result = Some(Err(Failed::Halted(halt)));
         }
         let mut verdict = None;
         if let Some(result) = &result {
-            hedge.end(call.deadline());
+            hedge.end(|| call.deadline());
             verdict =
                 own_error(result).map(|error| hedge.enter(settings, || (contest.classify)(error)));
         }
@@ -200,26 +200,26 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
         let is_calm = breaker.as_ref().is_none_or(|it| it.is_calm())
             && bulkhead.as_ref().is_none_or(|it| it.is_calm());
         is_calm.then_some(())?;
-        hedge.breaker = breaker.map(|it| BreakerPermit::ask(&it, clock)).transpose().ok()?;
-        hedge.bulkhead = bulkhead.as_ref().map(BulkheadPermit::ask).transpose().ok()?;
-        let is_paid = !(hedge.is_held() || hedge.is_queued())
+        hedge.limits.breaker = breaker.map(|it| BreakerPermit::ask(&it, clock)).transpose().ok()?;
+        hedge.limits.bulkhead = bulkhead.as_ref().map(BulkheadPermit::ask).transpose().ok()?;
+        let is_paid = !(hedge.limits.is_held() || hedge.limits.is_queued())
             && rate_limit.as_ref().is_none_or(|limit| limit.pay_at_once(now).is_some())
             && plan.budget().is_none_or(|budget| budget.take(now));
         is_paid.then_some(at)
     });
     let Some(at) = admitted else {
-        hedge.withdraw(plan);
+        hedge.limits.withdraw(plan);
         plan.function.hedges.bucket.refund();
         return None;
     };
     if let Some(route) = &mut rare.route {
         route.visit(at);
-        hedge.endpoint = Some(route.destination());
+        hedge.limits.endpoint = Some(route.destination());
     }
     (hedge.number, hedge.may_hedge, rare.hedged) = (2, true, true);
     hedge.notes.effects = call.attempt.notes.effects.for_a_hedge();
-    hedge.set_deadline(plan.settings(), call_ends, clock);
-    hedge.begin(plan, clock);
+    hedge.limits.set_deadline(plan.settings(), call_ends, clock);
+    hedge.limits.begin(plan, clock);
     plan.function.count(Counter::Hedges);
     report(Event::Hedge { function: plan.function.name.clone() });
     Some(hedge)
@@ -252,7 +252,7 @@ fn drops_out<T, E>(
     rare.quota = QuotaWait::default();
     attempt.fail(plan, &verdict, timed_out, now);
     // What the server asked of a retry still holds if the other attempt fails too.
-    let hint = match rare.route.as_mut().zip(attempt.endpoint.as_ref()) {
+    let hint = match rare.route.as_mut().zip(attempt.limits.endpoint.as_ref()) {
         Some((route, endpoint)) => route.after_failure(endpoint, &verdict, now).0,
         None => verdict.retry_after.map(Nanos::of),
     };
@@ -266,9 +266,9 @@ fn drops_out<T, E>(
 fn lose<F>(call: &mut Call, mut loser: Attempt, mut body: Pin<&mut Option<F>>, is_abandoned: bool) {
     tell(&mut call.attempt, &mut loser);
     loser.enter(call.plan.settings(), || body.set(None));
-    loser.end(Time::NEVER);
-    let ending = if is_abandoned { loser.dropped() } else { Ending::of(Outcome::Ignore) };
-    loser.settle(&call.plan, ending);
+    loser.end(|| Time::NEVER);
+    let ending = if is_abandoned { loser.limits.dropped() } else { Ending::of(Outcome::Ignore) };
+    loser.limits.settle(&call.plan, ending);
     loser.note_failure(Proof::None);
     absorb(call, &loser);
 }

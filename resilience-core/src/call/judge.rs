@@ -59,7 +59,7 @@ impl Call {
     #[inline(never)]
     fn judge_error(&mut self, verdict: Verdict, schedule: ByNumber<'_>) -> Next {
         if verdict.outcome == Outcome::Success && !verdict.transient {
-            self.attempt.note_latency(&self.plan, true);
+            self.attempt.limits.note_latency(&self.plan, true);
         }
         if verdict.class == Class::Unrecognised && !verdict.transient && !verdict.vouched {
             self.plan.function.note_unrecognised();
@@ -84,7 +84,7 @@ impl Call {
 
     /// Judges an `Ok` that `retry_ok_if` turned down, and says whether to try again.
     pub fn retries_value(&mut self, schedule: ByNumber<'_>) -> bool {
-        self.attempt.note_latency(&self.plan, true);
+        self.attempt.limits.note_latency(&self.plan, true);
         let verdict = Verdict { vouched: true, ..Verdict::transient("retry_ok_if") };
         let next = self.judge_error(verdict, schedule);
         matches!(if let Next::Wait = next { self.do_without_token() } else { next }, Next::Retry(_))
@@ -135,8 +135,8 @@ impl Call {
     /// converted, since moving it slows a refusal.
     #[inline(always)]
     fn end_by<E>(&mut self, halt: Halt, convert: impl FnOnce(Error) -> E) -> (E, Next) {
-        if self.attempt.breaker.is_some() || self.attempt.bulkhead.is_some() {
-            self.attempt.withdraw(&self.plan);
+        if self.attempt.limits.breaker.is_some() || self.attempt.limits.bulkhead.is_some() {
+            self.attempt.limits.withdraw(&self.plan);
         }
         self.leave_lines();
         halt.report(&self.plan, self.attempt.number);
@@ -147,8 +147,7 @@ impl Call {
             Halt::Refused(_) | Halt::Expired(_) => GiveUpReason::OutOfTime,
         };
         let next = self.give_up(reason, halt.kind().as_str());
-        let error = self.error_for(halt);
-        (self.hook(|| convert(error)), next)
+        (convert(self.error_for(halt)), next)
     }
 
     #[inline(always)]
@@ -159,7 +158,7 @@ impl Call {
             limit: halt.limit(&self.plan),
             attempts: self.attempt.number,
             last_failure: self.rare.as_ref().and_then(|rare| rare.last_failure.clone()),
-            dependency_hung: self.attempt.hung(was_running),
+            dependency_hung: self.attempt.limits.hung(was_running),
             no_effect: !was_running && !self.attempt.may_have_happened(),
             is_withheld: false,
         }
@@ -210,7 +209,7 @@ impl Call {
         let (Resolved { settings, breaker, rate_limit, .. }, notes) =
             (&self.plan.options, &self.attempt.notes);
         let route = self.rare.as_mut().and_then(|rare| rare.route.as_mut());
-        let shut_for = match route.zip(self.attempt.endpoint.as_ref()) {
+        let shut_for = match route.zip(self.attempt.limits.endpoint.as_ref()) {
             // What speaks for one endpoint does not hold for the call.
             Some((route, endpoint)) => {
                 let (hint, shut_for) = route.after_failure(endpoint, &verdict, now);

@@ -10,6 +10,7 @@ mod decide;
 pub(crate) mod halt;
 pub(crate) mod hedge;
 mod judge;
+mod limits;
 mod poll;
 mod quota;
 mod state;

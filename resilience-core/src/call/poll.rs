@@ -23,7 +23,7 @@ impl Call {
         into_result: impl FnOnce(F::Output) -> Result<T, E>,
     ) -> Poll<Result<T, Failed<E>>> {
         if let Err(halt) = ready!(self.poll_admission(cx)) {
-            self.attempt.end(self.deadline());
+            self.end_attempt();
             return Poll::Ready(Err(Failed::Halted(halt)));
         }
         // Kept apart, so that a small value is not copied about with the room for a large error.
@@ -36,24 +36,25 @@ impl Call {
         });
         self.take_note();
         if let Some(value) = value {
-            self.attempt.end(self.deadline());
+            self.end_attempt();
             return Poll::Ready(Ok(value));
         }
         let failed = match error {
             Some(error) => Failed::Own(error),
             None => {
-                let halt = ready!(self.attempt.poll_deadline(cx));
+                let Some(limits) = self.attempt.limits.made_mut() else { return Poll::Pending };
+                let halt = ready!(limits.poll_deadline(cx));
                 self.attempt.cut_off(self.plan.settings(), &mut || body.set(None));
                 self.take_note();
                 Failed::Halted(halt)
             }
         };
-        self.attempt.end(self.deadline());
+        self.end_attempt();
         Poll::Ready(Err(failed))
     }
 
     /// Ready when the body may run, or a limit says that it may not.
-    #[inline]
+    #[inline(always)]
     fn poll_admission(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Halt>> {
         if self.phase == Phase::Running {
             return Poll::Ready(Ok(()));
@@ -72,18 +73,18 @@ impl Call {
             match hold {
                 Hold::Again => {}
                 Hold::Halt(halt) => return Poll::Ready(Err(halt)),
-                Hold::InQueue(alarm) if alarm >= self.attempt.deadline => {
-                    return self.attempt.poll_deadline(cx).map(Err);
+                Hold::InQueue(alarm) if alarm >= self.attempt.limits.deadline => {
+                    return self.attempt.limits.poll_deadline(cx).map(Err);
                 }
                 Hold::InLine(alarm) | Hold::InQueue(alarm) => {
-                    ready!(self.attempt.timer.poll(alarm, cx))
+                    ready!(self.attempt.limits.timer.poll(alarm, cx))
                 }
                 Hold::Yield => {
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
                 }
                 Hold::Until(end) => {
-                    ready!(self.attempt.timer.poll(end, cx));
+                    ready!(self.attempt.limits.timer.poll(end, cx));
                     self.phase = Phase::Admitting;
                 }
             }
@@ -100,12 +101,12 @@ impl Call {
         let poll = || hook.as_mut().as_pin_mut().map_or(Poll::Ready(()), |hook| hook.poll(cx));
         let (polled, deadline) = (self.hook(|| waits::around_body(poll)), self.deadline());
         let is_pending =
-            polled.is_pending() && self.attempt.timer.poll_limit(deadline, cx).is_pending();
+            polled.is_pending() && self.attempt.limits.timer.poll_limit(deadline, cx).is_pending();
         waits::account(is_pending);
         if is_pending {
             return Poll::Pending;
         }
-        self.attempt.timer.clear();
+        self.attempt.limits.timer.clear();
         self.hook(|| hook.set(None));
         Poll::Ready(())
     }
@@ -113,10 +114,10 @@ impl Call {
     /// Waits for the token that a retry needs, and says what follows.
     pub(crate) fn poll_budget(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
         let polled = loop {
-            self.attempt.timer.clear();
+            self.attempt.limits.timer.clear();
             match self.ask_for_token(cx.waker()) {
                 Ok(next) => break Poll::Ready(next),
-                Err(alarm) if self.attempt.timer.poll(alarm, cx).is_pending() => {
+                Err(alarm) if self.attempt.limits.timer.poll(alarm, cx).is_pending() => {
                     break Poll::Pending;
                 }
                 Err(_) => {}

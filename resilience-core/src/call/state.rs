@@ -121,7 +121,7 @@ impl Call {
     pub(crate) fn route_through(&mut self, endpoints: &[&str]) {
         let (name, breaker) = (&self.plan.function.name, self.plan.options.breaker.clone());
         let route = Route::new(&Registry::current().endpoints, name, endpoints, breaker);
-        self.attempt.endpoint = Some(route.destination());
+        self.attempt.limits.endpoint = Some(route.destination());
         self.rare().route = Some(route);
     }
 
@@ -153,7 +153,12 @@ impl Call {
     /// The end of `total_timeout`.
     #[inline]
     pub(super) fn deadline(&self) -> Time {
-        self.plan.settings().total_timeout.map_or(Time::NEVER, |limit| self.began + limit)
+        self.plan.settings().end_of_call(self.began)
+    }
+
+    #[inline(always)]
+    pub(super) fn end_attempt(&mut self) {
+        self.attempt.end(|| self.plan.settings().end_of_call(self.began));
     }
 
     /// No wait may reach this time, or a deadline of the call's own.
@@ -187,7 +192,7 @@ impl Call {
     }
 
     /// A call that ends may still run a fallback, which must not hold up any line.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave_lines(&mut self) {
         if let Some(rare) = &mut self.rare {
             (rare.quota, rare.held, rare.owed) = Default::default();
@@ -221,13 +226,13 @@ impl Call {
             (&*self.plan, &mut self.attempt, self.phase == Phase::Running);
         attempt.notes.catch_up();
         for _ in 0..mem::take(&mut attempt.notes.checkpoints) {
-            if let Some(permit) = &mut attempt.breaker {
+            if let Some(permit) = &mut attempt.limits.breaker {
                 permit.checkpoint(is_running);
             }
-            attempt.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
+            attempt.limits.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
             plan.budget().inspect(|budget| budget.earn());
             if is_running {
-                attempt.begin(plan, &mut Clock::default());
+                attempt.limits.begin(plan, &mut Clock::default());
             }
             if let Some(rare) = &mut self.rare {
                 rare.progress = Progress::default();
@@ -244,10 +249,12 @@ impl Call {
     }
 
     /// Ends the call with the attempt that just returned.
-    #[inline]
+    #[inline(always)]
     pub fn succeed(&mut self) {
         let plan = &*self.plan;
-        self.attempt.succeed(plan);
+        if let Some(limits) = self.attempt.limits.made_mut() {
+            limits.succeed(plan);
+        }
         plan.budget().inspect(|budget| budget.earn());
         plan.options.rate_limit.as_ref().inspect(|limit| limit.note_success());
         plan.function.count(Counter::Successes);
@@ -276,7 +283,7 @@ impl Call {
     pub(crate) fn start_fallback(&mut self) {
         let attempt = &mut self.attempt;
         attempt.renew_notes();
-        (attempt.deadline, attempt.waits) = (Time::NEVER, WaitLog::NONE);
+        (attempt.limits.deadline, attempt.waits) = (Time::NEVER, WaitLog::NONE);
         attempt.notes.effects.start_fallback();
     }
 
@@ -333,11 +340,12 @@ impl Call {
         // Whatever dropped it, retries made here or below must not be multiplied from above.
         self.stops_caller = self.progress().retries > 0 || self.attempt.notes.nested_gave_up;
         let is_running = self.phase == Phase::Running;
-        let ending = if is_running { self.attempt.dropped() } else { Ending::of(Outcome::Ignore) };
+        let ending =
+            if is_running { self.attempt.limits.dropped() } else { Ending::of(Outcome::Ignore) };
         if ending.outcome == Outcome::Failure {
-            self.attempt.note_latency(&self.plan, false);
+            self.attempt.limits.note_latency(&self.plan, false);
         }
-        self.attempt.settle(&self.plan, ending);
+        self.attempt.limits.settle(&self.plan, ending);
     }
 
     fn tell_caller_of_end(&mut self) {

@@ -186,6 +186,8 @@ fn clock_is_real() -> bool {
 pub(crate) struct Timer(Option<Seat>);
 
 impl Timer {
+    pub(crate) const UNSET: Self = Self(None);
+
     /// As [`poll`](Self::poll), for a deadline that is not expected to pass. It may wake the task
     /// once too often.
     pub(crate) fn poll_limit(&mut self, deadline: Time, cx: &mut Context<'_>) -> Poll<()> {

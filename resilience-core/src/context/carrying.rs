@@ -40,7 +40,7 @@ impl Origin {
         if lock(&self.link).loan.strong_count() == 0 {
             self.frame.lent = [0; 2];
         }
-        let mut notes = Notebook::default();
+        let mut notes = Notebook::new();
         notes.link = Some(Arc::clone(&self.link));
         self.frame.enter(&mut notes, &mut self.waits, code)
     }

@@ -1,6 +1,6 @@
 //! Puts an attempt on the thread's stack for the length of one poll.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use tokio::task;
 
@@ -9,33 +9,40 @@ use super::notes::Notebook;
 use super::stack::{Scope, note_ended_call, with_stack};
 use super::waits::WaitLog;
 
+struct Entered<'a>(&'a mut Notebook, &'a mut WaitLog);
+
+impl Entered<'_> {
+    #[inline(always)]
+    fn leave(&mut self) {
+        self.1.swap_with_current();
+        let give_back = |scope: &mut Scope| {
+            if !scope.notes.is_blank() {
+                mem::swap(self.0, &mut scope.notes);
+            }
+            scope.call_ended
+        };
+        if with_stack(|stack| stack.close(give_back)) {
+            note_ended_call();
+        }
+    }
+}
+
+/// Only a panic gets here, since a destructor is not inlined.
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
 impl Frame {
     /// Runs `code` with this frame innermost.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter<R>(
         self,
         notes: &mut Notebook,
         waits: &mut WaitLog,
         code: impl FnOnce() -> R,
     ) -> R {
-        struct Entered<'a>(&'a mut Notebook, &'a mut WaitLog);
-
-        impl Drop for Entered<'_> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                self.1.swap_with_current();
-                let give_back = |scope: &mut Scope| {
-                    if !scope.notes.is_blank() {
-                        mem::swap(self.0, &mut scope.notes);
-                    }
-                    scope.call_ended
-                };
-                if with_stack(|stack| stack.close(give_back)) {
-                    note_ended_call();
-                }
-            }
-        }
-
         let task = task::try_id();
         with_stack(|stack| {
             let scope = stack.open();
@@ -43,14 +50,14 @@ impl Frame {
             if !notes.is_blank() {
                 mem::swap(notes, &mut scope.notes);
             }
-            if let [.., outer, scope] = stack.open_scopes() {
-                if outer.task == task {
-                    scope.frame.inherit(&outer.frame);
-                }
+            if stack.is_nested() {
+                stack.inherit();
             }
         });
         waits.swap_with_current();
-        let _entered = Entered(notes, waits);
-        code()
+        let entered = Entered(notes, waits);
+        let result = code();
+        ManuallyDrop::new(entered).leave();
+        result
     }
 }

@@ -33,11 +33,16 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub(crate) fn request(deadline: Time) -> Self {
+        Self { deadline, caller: Some(deadline), ..Self::unlimited(Role::Request) }
+    }
+
+    #[inline]
+    pub(crate) fn unlimited(role: Role) -> Self {
         Self {
-            role: Role::Request,
-            deadline,
+            role,
+            deadline: Time::NEVER,
             limit: Nanos::MAX,
-            caller: Some(deadline),
+            caller: None,
             lent: [0; 2],
             cut_off: None,
             endpoint: None,

@@ -3,10 +3,9 @@
 //! From the first [carry](super::tasks::carry) until the attempt is judged, its notes live behind a
 //! lock that every task reaches. The attempt keeps a copy, which it renews after each poll.
 
+use crate::base::on_demand::{Blank, OnDemand};
 use crate::base::sync::Mutex;
 use std::mem;
-use std::ops::Deref;
-use std::ops::DerefMut;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::Weak;
@@ -38,53 +37,42 @@ pub(super) struct SharedNotes {
     pub(super) loan: Weak<()>,
 }
 
-/// Notes that are made when something first writes in them. Most calls leave theirs blank, so there
-/// is nothing to build, to lend or to take back.
-#[derive(Debug, Default)]
-pub(crate) struct Notebook(Option<Notes>);
+pub(crate) type Notebook = OnDemand<Notes>;
 
-impl Notebook {
-    #[inline]
-    pub(crate) fn is_blank(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// The attempt has handed back its permits.
-    #[inline]
-    pub(crate) fn end_loan(&mut self) {
-        if let Some(notes) = &mut self.0 {
-            notes.loan = None;
+impl Notes {
+    #[inline(always)]
+    const fn new() -> Self {
+        Self {
+            effects: Effects::NONE,
+            hint: None,
+            nested_gave_up: false,
+            unseen_at: None,
+            checkpoints: 0,
+            link: None,
+            loan: None,
         }
     }
 }
 
-impl Deref for Notebook {
-    type Target = Notes;
-
-    #[inline]
-    fn deref(&self) -> &Notes {
-        static BLANK: Notes = Notes::BLANK;
-        self.0.as_ref().unwrap_or(&BLANK)
+impl Blank for Notes {
+    #[inline(always)]
+    fn make() -> Self {
+        Self::new()
     }
-}
 
-impl DerefMut for Notebook {
     #[inline]
-    fn deref_mut(&mut self) -> &mut Notes {
-        self.0.get_or_insert(Notes::BLANK)
+    fn blank() -> &'static Self {
+        static BLANK: Notes = Notes::new();
+        &BLANK
     }
 }
 
 impl Notes {
-    const BLANK: Self = Self {
-        effects: Effects::NONE,
-        hint: None,
-        nested_gave_up: false,
-        unseen_at: None,
-        checkpoints: 0,
-        link: None,
-        loan: None,
-    };
+    /// The attempt has handed back its permits.
+    #[inline]
+    pub(crate) fn end_loan(&mut self) {
+        self.loan = None;
+    }
 
     pub(crate) fn start_attempt(&mut self) {
         self.take_back();
@@ -96,7 +84,7 @@ impl Notes {
     pub(super) fn share(&mut self) -> Arc<Mutex<SharedNotes>> {
         let link = self.link.take().unwrap_or_else(|| {
             self.effects.key.share();
-            let notes = mem::replace(self, Self::BLANK);
+            let notes = mem::replace(self, Self::new());
             let loan = Arc::downgrade(self.loan.insert(Arc::new(())));
             Arc::new(Mutex::new(SharedNotes { notes, tasks: 0, loan }))
         });

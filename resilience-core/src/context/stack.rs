@@ -34,7 +34,7 @@ pub(crate) struct Scope {
 impl Scope {
     fn vacant() -> Self {
         let frame = Frame::request(Time::NEVER);
-        Self { task: None, frame, notes: Notebook::default(), call_ended: false }
+        Self { task: None, frame, notes: Notebook::new(), call_ended: false }
     }
 
     #[inline]
@@ -116,6 +116,20 @@ impl Stack {
     }
 
     #[inline]
+    pub(super) fn is_nested(&self) -> bool {
+        self.depth > self.hidden + 1
+    }
+
+    /// Folds the limits of the scope around the innermost into it.
+    pub(super) fn inherit(&mut self) {
+        if let [.., outer, scope] = self.open_scopes() {
+            if outer.task == scope.task {
+                scope.frame.inherit(&outer.frame);
+            }
+        }
+    }
+
+    #[inline]
     pub(crate) fn close<R>(&mut self, empty: impl FnOnce(&mut Scope) -> R) -> R {
         self.depth -= 1;
         let result = empty(&mut self.scopes[self.depth]);
@@ -143,7 +157,7 @@ impl Stack {
 /// Whether there may be a scope around the code now running.
 #[inline]
 pub(crate) fn is_open() -> bool {
-    with_stack(|stack| !stack.open_scopes().is_empty())
+    with_stack(|stack| stack.depth > stack.hidden)
 }
 
 /// The first answer from the scopes of this task, innermost first.

@@ -3,7 +3,7 @@
 use super::backoff::{Backoff, Progress};
 use super::hedge::Hedge;
 use crate::base::check::{Check, positive, require};
-use crate::base::time::Nanos;
+use crate::base::time::{Nanos, Time};
 use crate::report::error::Expiry;
 
 /// The value of `retries` that means "never run out".
@@ -115,6 +115,12 @@ impl Settings {
     /// The backoff's next wait, where `random` is uniform between 0 and 1.
     pub(crate) fn wait(&self, progress: Progress, random: f64) -> Nanos {
         self.backoff().wait(self.base_delay(), self.max_delay(), progress, random)
+    }
+
+    /// When `total_timeout` ends.
+    #[inline]
+    pub(crate) fn end_of_call(&self, began: Time) -> Time {
+        self.total_timeout.map_or(Time::NEVER, |limit| began + limit)
     }
 
     /// `Nanos::MAX` if it has none.

@@ -33,6 +33,16 @@ impl Resolved {
         self.rate_limit = policy.rate_limit.clone().or(self.rate_limit.take());
     }
 
+    /// Whether anything can hold up a first attempt, or needs to know when it began.
+    #[inline]
+    pub(crate) fn has_limits(&self) -> bool {
+        let Settings { timeout, total_timeout, retry_for, .. } = self.settings;
+        timeout.or(total_timeout).or(retry_for).is_some()
+            || self.breaker.is_some()
+            || self.bulkhead.is_some()
+            || self.rate_limit.is_some()
+    }
+
     /// Whether a policy of these options overrides the one of this name.
     pub(crate) fn sets(&self, option: &str) -> bool {
         let settings = &self.settings;

@@ -63,7 +63,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(frame: Frame) -> Self {
-        Self { frame, notes: Notebook::default(), waits: WaitLog::NONE }
+        Self { frame, notes: Notebook::new(), waits: WaitLog::NONE }
     }
 
     pub(crate) fn enter<R>(&mut self, code: impl FnOnce() -> R) -> R {
