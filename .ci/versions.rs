@@ -28,5 +28,5 @@ macro_rules! check {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    check!(released, current, twin, later);
+    check!(current, twin, later);
 }

@@ -71,9 +71,13 @@ groups:
         annotations:
           summary: "{{ $labels.service }} is refusing writes, since it cannot record their keys"
 
-      # Only a person can find out whether such a write happened.
+      # Only a person can find out whether such a write happened. The second line catches a counter
+      # that is first scraped above zero, as it is after a crash.
       - alert: IdempotencyOutcomeUnknown
-        expr: sum by (service) (increase(resilience_idempotency_total{outcome="unknown"}[15m])) > 0
+        expr: >
+          sum by (service) (increase(resilience_idempotency_total{outcome="unknown"}[15m])) > 0
+          or sum by (service) (resilience_idempotency_total{outcome="unknown"}
+            unless resilience_idempotency_total offset 15m) > 0
         labels:
           severity: warning
         annotations:

@@ -140,6 +140,19 @@ tests:
             exp_annotations:
               summary: down is refusing writes, since it cannot record their keys
 
+  - name: IdempotencyAfterACrash
+    interval: 1m
+    input_series:
+      - { series: 'resilience_idempotency_total{service="restarted",outcome="unknown"}', values: _x4 1x30 }
+    alert_rule_test:
+      - alertname: IdempotencyOutcomeUnknown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, service: restarted }
+            exp_annotations:
+              summary: restarted has writes whose outcome is unknown
+      - { alertname: IdempotencyOutcomeUnknown, eval_time: 25m }
+
   - name: CallsGivingUp
     interval: 1m
     input_series:

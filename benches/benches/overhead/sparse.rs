@@ -10,7 +10,7 @@ use crate::harness::TIMEOUT;
 pub const NAME: &str = "Full, suspends, calls 1.1ms apart";
 const GAP: Duration = Duration::from_micros(1_100);
 const CALLS: usize = 1_001;
-const TARGET: f64 = 1.5;
+const TARGET: f64 = 1.1;
 
 async fn time(call: impl Future<Output = Result<u64, Fault>>) -> f64 {
     // Spinning keeps the processor awake, which would otherwise be most of the figure.

@@ -13,6 +13,9 @@ use resilience_core::http::{self, RequestBuilderExt};
 use resilience_core::{Config, ConfigError, publish_metrics, resilient, snapshot};
 use tokio::task::spawn_blocking;
 
+/// Without buckets, durations become a summary, which cannot be added up across processes.
+const SECONDS: [f64; 6] = [0.005, 0.025, 0.1, 0.5, 2.5, 10.0];
+
 #[derive(Clone)]
 struct App {
     client: Client,
@@ -27,7 +30,8 @@ pub fn router(
     warehouse: String,
 ) -> Result<Router, Box<dyn Error>> {
     // The recorder comes first: it misses whatever is counted before it is installed.
-    let metrics = PrometheusBuilder::new().install_recorder()?;
+    let metrics = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
+    tokio::spawn(keep_up(metrics.clone()));
     load(&config)?;
     Ok(Router::new()
         .route("/stock", get(stock))
@@ -47,6 +51,14 @@ async fn fetch_stock(client: &Client, url: &str) -> Result<String, http::Error> 
 
 async fn stock(State(app): State<App>) -> Result<String, StatusCode> {
     fetch_stock(&app.client, &app.warehouse).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
+}
+
+/// Durations would pile up in memory for as long as nobody scrapes.
+async fn keep_up(metrics: PrometheusHandle) {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        metrics.run_upkeep();
+    }
 }
 
 async fn scrape(State(app): State<App>) -> String {

@@ -147,7 +147,8 @@ impl Call {
             Halt::Refused(_) | Halt::Expired(_) => GiveUpReason::OutOfTime,
         };
         let next = self.give_up(reason, halt.kind().as_str());
-        (convert(self.error_for(halt)), next)
+        let error = self.error_for(halt);
+        (self.hook(|| convert(error)), next)
     }
 
     #[inline(always)]

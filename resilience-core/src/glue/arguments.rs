@@ -121,3 +121,18 @@ impl Restorable for IsClone {}
 pub fn restorable<T, S: Kept<T, Kind = K>, K: Restorable>(spare: S) -> T {
     spare.into_clone().expect("a `Spare` starts with a clone")
 }
+
+/// What a request or a transaction has to be, for each attempt to use one up.
+#[diagnostic::on_unimplemented(
+    message = "the first attempt would use this up, and leave none for a retry",
+    label = "a request is sent once, and a transaction ends once",
+    note = "take the client or the pool as the argument, and build the request or begin the transaction inside the body",
+    note = "for one attempt, write `retries = 0`; if the body does not use it up, take it by reference"
+)]
+pub trait Reusable {}
+
+#[diagnostic::do_not_recommend]
+impl Reusable for IsClone {}
+
+/// Only its bounds matter.
+pub fn reusable<T, S: Kept<T, Kind = K>, K: Reusable>(_: impl FnOnce() -> S) {}

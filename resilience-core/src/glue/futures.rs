@@ -1,6 +1,6 @@
 //! The futures that an annotated function awaits.
 
-use std::future::Future;
+use std::future::{Future, IntoFuture, Ready, ready};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -144,4 +144,41 @@ pub fn fallback<F: Future>(call: &mut Call, fallback: F) -> Fallback<'_, F> {
 /// Calls a `fallback`, giving its closure the types that it needs.
 pub fn rescue<E, F>(error: E, why: GiveUp, fallback: impl FnOnce(E, GiveUp) -> F) -> F {
     fallback(error, why)
+}
+
+/// What a `fallback` returns. `Form` only keeps the impls from overlapping.
+#[diagnostic::on_unimplemented(
+    message = "`fallback` must give the function's `Result`, or a future of it",
+    label = "this gives `{Self}`",
+    note = "write `fallback = async |error, why| Ok(value)`"
+)]
+pub trait Awaitable<Form> {
+    /// Itself, or one that is ready.
+    type Future;
+
+    /// Makes that.
+    fn future(self) -> Self::Future;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: IntoFuture> Awaitable<[(); 0]> for F {
+    type Future = F::IntoFuture;
+
+    fn future(self) -> F::IntoFuture {
+        self.into_future()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Awaitable<[(); 1]> for Result<T, E> {
+    type Future = Ready<Self>;
+
+    fn future(self) -> Ready<Self> {
+        ready(self)
+    }
+}
+
+/// Lets a `fallback` be async or not.
+pub fn awaitable<A: Awaitable<Form>, Form>(returned: A) -> A::Future {
+    returned.future()
 }

@@ -11,5 +11,6 @@ mod failure;
 mod replication;
 mod shared;
 
+#[cfg(feature = "idempotency-redis")]
 pub(crate) use self::failure::LinkFailure;
 pub(crate) use self::shared::Link;

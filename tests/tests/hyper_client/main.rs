@@ -3,10 +3,10 @@
 //! It registers hyper's error for the whole program, which would help the other recipes to pass.
 
 #[macro_use]
-#[path = "../clients/checks.rs"]
+#[path = "../classify/clients/checks.rs"]
 mod checks;
 #[allow(dead_code, reason = "shared with the tests of `send_checked`")]
-#[path = "../http/peers.rs"]
+#[path = "../classify/http/peers.rs"]
 mod peers;
 
 use std::error::Error;
@@ -37,7 +37,7 @@ impl From<hyper::Error> for Typed {
 }
 
 check_recipe!(has_proof: true, {
-    include!("../clients/recipes/hyper_util.rs");
+    include!("../classify/clients/recipes/hyper_util.rs");
 
     async fn fetch(method: http::Method, url: &str, headers: http::HeaderMap) -> Result<String> {
         let client = Client::builder(hyper_util::rt::TokioExecutor::new()).build_http();
@@ -51,5 +51,5 @@ check_recipe!(has_proof: true, {
 #[test]
 fn the_manual_shows_the_recipe_that_is_tested() {
     let page = include_str!("../../../docs/other-clients.md");
-    checks::assert_in_manual(page, include_str!("../clients/recipes/hyper_util.rs"));
+    checks::assert_in_manual(page, include_str!("../classify/clients/recipes/hyper_util.rs"));
 }

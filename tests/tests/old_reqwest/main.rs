@@ -3,10 +3,10 @@
 //! It registers hyper's error for the whole program, which would help the other recipes to pass.
 
 #[macro_use]
-#[path = "../clients/checks.rs"]
+#[path = "../classify/clients/checks.rs"]
 mod checks;
 #[allow(dead_code, reason = "shared with the tests of `send_checked`")]
-#[path = "../http/peers.rs"]
+#[path = "../classify/http/peers.rs"]
 mod peers;
 
 use reqwest012 as reqwest;
@@ -14,7 +14,7 @@ use resilience_core::Outcome::{Failure, Ignore, Success};
 
 use crate::peers::{Reply, Server, status};
 
-include!("../clients/recipes/typed.rs");
+include!("../classify/clients/recipes/typed.rs");
 type Typed = FetchError;
 
 fn builder() -> reqwest::ClientBuilder {
@@ -28,7 +28,7 @@ fn client() -> reqwest::Client {
 check_recipe!(has_proof: false, {
     use super::*;
     use reqwest012 as reqwest;
-    include!("../clients/recipes/reqwest012.rs");
+    include!("../classify/clients/recipes/reqwest012.rs");
 
     async fn fetch(method: ::http::Method, url: &str, headers: ::http::HeaderMap) -> Result<String> {
         Ok(send(client().request(method, url).headers(headers)).await?.text().await?)
@@ -77,6 +77,6 @@ check_recipe!(has_proof: false, {
 #[test]
 fn the_manual_shows_the_recipes_that_are_tested() {
     let page = include_str!("../../../docs/other-clients.md");
-    checks::assert_in_manual(page, include_str!("../clients/recipes/reqwest012.rs"));
-    checks::assert_in_manual(page, include_str!("../clients/recipes/typed.rs"));
+    checks::assert_in_manual(page, include_str!("../classify/clients/recipes/reqwest012.rs"));
+    checks::assert_in_manual(page, include_str!("../classify/clients/recipes/typed.rs"));
 }

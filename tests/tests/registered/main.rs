@@ -4,7 +4,7 @@
 mod built_in;
 mod foreign;
 #[allow(dead_code, reason = "shared with the tests of `send_checked`")]
-#[path = "../http/peers.rs"]
+#[path = "../classify/http/peers.rs"]
 mod peers;
 mod sent;
 

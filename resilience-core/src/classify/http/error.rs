@@ -3,12 +3,13 @@
 use std::fmt;
 
 use reqwest::{Response, StatusCode};
+use tokio::time::error::Elapsed;
 
 use super::hints::Hints;
 use super::key::NAME_THE_STEP;
 use super::reqwest_error::{of_error, of_last_request};
 use super::status::of_response;
-use crate::classify::chain::{ErrorLink, links};
+use crate::classify::chain::{ErrorLink, TIMED_OUT, links};
 use crate::classify::registered;
 use crate::classify::transient::{Transient, Verdict, transient_by};
 use crate::classify::transport::local;
@@ -16,7 +17,7 @@ use crate::classify::transport::local;
 /// The most that [`Error::read_text`] reads.
 const MAX_TEXT_BYTES: usize = 64 * 1024;
 
-/// An error status with its response, a failure of reqwest, or the library's own error.
+/// An error status with its response, a failure of reqwest, tokio's timeout, or the library's own error.
 ///
 /// Unlike `reqwest::Error`, it keeps the server's hints, and it never prints a URL or a
 /// header. Its `source()` is the `reqwest::Error` without its URL, or the library's error.
@@ -41,6 +42,8 @@ enum Cause {
     Status(Box<Response>),
     Reqwest(reqwest::Error),
     Limit(crate::report::error::Error),
+    /// The body's own `tokio::time::timeout` passed.
+    Elapsed(Elapsed),
     /// A retry did not send a write that may have been an old one under a new key.
     Unsent,
 }
@@ -77,7 +80,7 @@ impl Error {
         match &self.0.cause {
             Cause::Status(response) => Some(response.status()),
             Cause::Reqwest(error) => error.status(),
-            Cause::Limit(_) | Cause::Unsent => None,
+            Cause::Limit(_) | Cause::Elapsed(_) | Cause::Unsent => None,
         }
     }
 
@@ -85,7 +88,7 @@ impl Error {
     pub fn response(&self) -> Option<&Response> {
         match &self.0.cause {
             Cause::Status(response) => Some(response),
-            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Unsent => None,
+            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Elapsed(_) | Cause::Unsent => None,
         }
     }
 
@@ -126,7 +129,7 @@ impl Error {
     pub fn into_response(self) -> Option<Response> {
         match self.0.cause {
             Cause::Status(response) => Some(*response),
-            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Unsent => None,
+            Cause::Reqwest(_) | Cause::Limit(_) | Cause::Elapsed(_) | Cause::Unsent => None,
         }
     }
 }
@@ -140,6 +143,12 @@ impl From<reqwest::Error> for Error {
 impl From<crate::report::error::Error> for Error {
     fn from(error: crate::report::error::Error) -> Self {
         Self(Box::new(Inner { verdict: error.verdict(), cause: Cause::Limit(error) }))
+    }
+}
+
+impl From<Elapsed> for Error {
+    fn from(error: Elapsed) -> Self {
+        Self(Box::new(Inner { verdict: TIMED_OUT, cause: Cause::Elapsed(error) }))
     }
 }
 
@@ -168,6 +177,7 @@ impl std::error::Error for Error {
             Cause::Status(_) | Cause::Unsent => None,
             Cause::Reqwest(error) => below_urls(error),
             Cause::Limit(error) => Some(error),
+            Cause::Elapsed(error) => Some(error),
         }
     }
 }

@@ -8,7 +8,6 @@
 use std::io::ErrorKind::NotFound;
 
 use sqlx::error::DatabaseError;
-use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{Database, Transaction};
 
 use super::fault::Fault;
@@ -39,27 +38,32 @@ pub async fn commit<DB: Database>(transaction: Transaction<'_, DB>) -> Result<()
 
 fn fault(error: &dyn DatabaseError) -> Fault {
     let code = error.code().unwrap_or_default();
-    if let Some(mysql) = error.try_downcast_ref::<MySqlDatabaseError>() {
-        mysql::fault(mysql.number(), &code, error.message())
+    let fields = format!("{error:?}");
+    if let Some(number) = mysql_number(&fields) {
+        mysql::fault(number, &code, error.message())
     } else if code.len() == 5 {
-        postgres::fault(&code, error.message(), &from_field(error, "routine"))
+        postgres::fault(&code, error.message(), after(&fields, ", routine: Some(\""))
     } else {
         // SQLite's codes have at most four digits.
         code.parse().map_or(Fault::Unknown, sqlite::fault)
     }
 }
 
-/// The `Debug` text of a PostgreSQL error from this field on, or nothing if it has none. The field
-/// itself is only on the driver's own type, which a user of another database should not compile.
-fn from_field(error: &dyn DatabaseError, name: &str) -> String {
-    let text = format!("{error:?}");
-    text.split_once(&format!(", {name}: Some(\"")).map_or("", |(_, rest)| rest).to_owned()
+/// Some fields are only on a driver's own error type, which a user of another database should not
+/// compile. So they are read from its `Debug` text.
+fn after<'a>(fields: &'a str, start: &str) -> &'a str {
+    fields.split_once(start).map_or("", |(_, rest)| rest)
+}
+
+fn mysql_number(fields: &str) -> Option<u16> {
+    after(fields.strip_prefix("MySqlDatabaseError")?, ", number: ").split(',').next()?.parse().ok()
 }
 
 fn classify(error: &sqlx::Error) -> Verdict {
     match error {
         sqlx::Error::Database(error) => {
-            postgres::in_context(fault(&**error).verdict(), &from_field(&**error, "where"))
+            let fields = format!("{error:?}");
+            postgres::in_context(fault(&**error).verdict(), after(&fields, ", where: Some(\""))
         }
         // A server that stops removes its Unix socket. Any missing file in the body looks the
         // same after a `?`, so this proves nothing about effects.

@@ -138,8 +138,9 @@ impl Expansion<'_> {
             None => {
                 let rescue = self.hook("fallback", "rescue", quote!(#error, #why));
                 let span = generated(fallback.span());
-                let wait = (!self.options.blocking).then(|| quote_spanned!(span=> .await));
-                (TokenStream::new(), quote!(#rescue #wait))
+                let glue = self.options.runtime.glue_at(fallback.span());
+                let awaited = quote_spanned!(span=> #glue::awaitable(#rescue).await);
+                (TokenStream::new(), if self.options.blocking { rescue? } else { awaited })
             }
         };
         let mut captures = keep::Captures::of(&self.function.arguments, &code, |_| false);

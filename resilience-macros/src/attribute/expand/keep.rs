@@ -10,6 +10,7 @@ use crate::attribute::function::Function;
 use crate::attribute::options::Options;
 use crate::attribute::usage::{Usage, usage};
 use crate::runtime::{Runtime, generated, local};
+use crate::tokens::find_word;
 
 /// What an async block starts with, so that it captures each argument uniquely. Code that
 /// only reads would capture by `&`, and the future would need `Sync` to be `Send`.
@@ -74,6 +75,25 @@ fn spare_of(argument: &Argument, runtime: &Runtime) -> TokenStream {
     }}
 }
 
+/// Whether it is, by its names, a request that the body sends or a transaction that the body ends.
+fn is_spent(argument: &Argument, body: &TokenStream) -> bool {
+    let mentions = |words: &[&str]| {
+        find_word(body.clone(), &|word| words.iter().any(|it| word == it)).is_some()
+    };
+    match argument.type_name().as_str() {
+        "RequestBuilder" => mentions(&["send", "send_checked"]) && !mentions(&["try_clone"]),
+        "Transaction" => mentions(&["commit", "rollback"]),
+        _ => false,
+    }
+}
+
+/// Fails to compile unless the argument is `Clone`. The borrow checker's own error would give no fix.
+fn reusable(argument: &Argument, runtime: &Runtime) -> TokenStream {
+    let (Argument { name, cfgs, .. }, spare) = (argument, spare_of(argument, runtime));
+    let glue = runtime.glue_at(name.span());
+    quote_spanned!(generated(name.span())=> #(#cfgs)* #glue::reusable(|| #spare);)
+}
+
 /// The statements for each point of the loop.
 ///
 /// An argument that is not `mut` rests in a hidden slot between attempts, and is bound anew
@@ -115,6 +135,9 @@ impl Keeping {
             let changes_end_with_attempt = argument.declared_mut && (!single || last_use(argument));
             if usage != Usage::Unused && argument.may_borrow && changes_end_with_attempt {
                 keeping.give_own_variable(argument);
+            }
+            if !single && usage == Usage::MayConsume && is_spent(argument, &body) {
+                keeping.before_loop.extend(reusable(argument, &options.runtime));
             }
             match usage {
                 Usage::Unused => {}

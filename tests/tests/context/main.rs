@@ -1,0 +1,4 @@
+//! What a body tells its attempt, and what nested calls tell each other.
+
+mod nested;
+mod writes;

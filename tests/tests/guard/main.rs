@@ -1,0 +1,6 @@
+//! Breakers, budgets, bulkheads, rate limits and endpoints.
+
+mod adaptive;
+mod endpoints;
+mod rate_limits;
+mod shared_state;
