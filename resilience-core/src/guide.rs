@@ -53,6 +53,7 @@ pages! {
     shedding = "shedding.md",
     sql = "sql.md",
     stopping = "stopping.md",
+    testing = "testing.md",
     storms = "storms.md",
 }
 

@@ -30,6 +30,7 @@
 //! - [`#[derive(Transient)]`](macro@Transient) says which errors are worth a retry.
 //! - [`Config`] sets up named breakers, budgets, bulkheads, rate limits and policies.
 //! - [`attempt`] gives a body its attempt number, its time left and an idempotency key.
+//! - [`explain`] tells a caller what its call did, and whether a write is in doubt.
 //! - [`snapshot()`] gives the figures of every function, breaker, budget, bulkhead and rate limit.
 //! - [`subscribe`] delivers [`Event`]s, which are also logged through `tracing`.
 //!
@@ -41,12 +42,12 @@
 //! | `anyhow`, `reqwest`, `tonic`, `sqlx` | [`Transient`](trait@Transient) for their errors, and the modules `http`, `grpc` and `sql`. |
 //! | `eyre`, `redis`, `tokio-postgres` | The same for theirs, and the module `postgres`. |
 //! | `http` | The HTTP rules for any client, without reqwest. |
-//! | `tower` | Layers for clients and servers. |
+//! | `tower` | Layers for clients and servers, and the status page. |
 //! | `idempotency`, `idempotency-redis`, `idempotency-postgres` | The server's side of idempotency keys, and its stores. |
 //! | `fleet` | One quota and one switch for all of a service's processes, on Redis. |
 //! | `serde`, `toml` | Configs from any format or from a file, and a serializable snapshot. |
 //! | `metrics`, `latency` | The `metrics` facade; percentiles and timeout advice. |
-//! | `test-util` | A private registry for each test. |
+//! | `test-util` | A private registry for each test, faults, and the sweep. |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -137,7 +138,9 @@ pub use crate::report::error::Error;
 pub use crate::report::event::{
     BreakerState, ErrorKind, Event, GiveUpReason, KeyOutcome, TransitionCause,
 };
+pub use crate::report::explain::explain;
 pub use crate::report::hooks::{GiveUp, Retry};
+pub use crate::report::story::Report;
 pub use crate::report::subscribe::{Subscription, subscribe};
 #[cfg(feature = "metrics")]
 pub use crate::snapshot::publish::publish_metrics;

@@ -38,5 +38,6 @@ pages! {
     shedding = "docs/shedding.md",
     sql = "docs/sql.md",
     stopping = "docs/stopping.md",
+    testing = "docs/testing.md",
     storms = "docs/storms.md",
 }

@@ -4,12 +4,16 @@
 //! cargo run --example operations
 //! ```
 //!
+//! In a terminal, or with `-- --stay`, the incident then comes and goes until you stop it, so that you can
+//! watch the status page.
+//!
 //! `service.rs` and `resilience.toml` are the parts to copy. This file plays the dependency,
 //! the users and the operator, over HTTP on loopback.
 
 mod service;
 
 use std::error::Error;
+use std::io::IsTerminal;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -42,6 +46,8 @@ async fn main() -> Result {
     let url = serve(service::router(file.clone(), client.clone(), warehouse)?).await?;
     let service = Remote { client, url };
 
+    println!("The status page is at {}/status\n", service.url);
+
     println!("1. The warehouse is healthy.\n");
     service.expect_served(100, 100).await?;
 
@@ -70,7 +76,22 @@ async fn main() -> Result {
     service.show_json(BREAKER_STATE, "open").await?;
     sleep(Duration::from_secs(1)).await;
     service.expect_served(4, 4).await?;
-    service.show_json(BREAKER_STATE, "closed").await
+    service.show_json(BREAKER_STATE, "closed").await?;
+
+    if io::stdout().is_terminal() || std::env::args().any(|argument| argument == "--stay") {
+        println!(
+            "\n5. It now slows down for 20s in every 40. Watch {}/status, and stop with Ctrl-C.",
+            service.url
+        );
+        for millis in [2, 1_000].into_iter().cycle() {
+            WAREHOUSE_MILLIS.store(millis, Relaxed);
+            for _ in 0..200 {
+                tokio::spawn(service.client.get(format!("{}/stock", service.url)).send());
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn warehouse() -> &'static str {

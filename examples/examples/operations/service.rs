@@ -1,4 +1,4 @@
-//! The part to copy: a service with a config file, metrics, a snapshot and a reload.
+//! The part to copy: a service with a config file, metrics, a status page and a reload.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use axum::{Json, Router};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use reqwest::Client;
 use resilience_core::http::{self, RequestBuilderExt};
+use resilience_core::tower::StatusPage;
 use resilience_core::{Config, ConfigError, publish_metrics, resilient, snapshot};
 use tokio::task::spawn_blocking;
 
@@ -36,6 +37,7 @@ pub fn router(
     Ok(Router::new()
         .route("/stock", get(stock))
         // These are for operators: in production, serve them on a private port.
+        .route_service("/status", StatusPage::new())
         .route("/metrics", get(scrape))
         .route("/snapshot", get(async || Json(snapshot())))
         .route("/snapshot.txt", get(async || snapshot().to_string()))
@@ -43,8 +45,13 @@ pub fn router(
         .with_state(App { client, warehouse, config, metrics }))
 }
 
-// The numbers are in the file, under these two names.
-#[resilient(name = "stock", policy = "stock", breaker = "warehouse")]
+// The numbers are in the file, under these names.
+#[resilient(
+    name = "stock",
+    breaker = "warehouse",
+    bulkhead = "warehouse",
+    rate_limit = "warehouse"
+)]
 async fn fetch_stock(client: &Client, url: &str) -> Result<String, http::Error> {
     Ok(client.get(url).send_checked().await?.text().await?)
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod check;
 pub(crate) mod columns;
+#[cfg(feature = "test-util")]
+pub(crate) mod isolation;
 pub(crate) mod mask;
 pub(crate) mod name;
 pub(crate) mod on_demand;

@@ -8,6 +8,8 @@
 use std::mem;
 use std::task::Context;
 
+use tracing::Level;
+
 use super::halt::{Halt, Hold};
 use super::state::{Call, Phase};
 use crate::base::time::{Clock, Nanos, Time};
@@ -17,11 +19,12 @@ use crate::guard::breaker::{BreakerPermit, BreakerWaiter};
 use crate::guard::bulkhead::BulkheadPermit;
 use crate::guard::line::Turn;
 use crate::guard::rate_limit::{Patience, Receipt};
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
 use crate::report::advice::Advice;
 use crate::report::counters::Counter;
 use crate::report::environment::Environment;
 use crate::report::error::{Expiry, Refusal};
+use crate::report::{explain, spans};
 
 /// How often an unlimited call looks again at what is holding it up. The ceiling lets it
 /// notice a manual reset or a new config.
@@ -41,11 +44,21 @@ impl Call {
         while self.phase != Phase::Running {
             self.step(cx)?;
         }
+        if self.rare.is_some() || spans::are_wanted(Level::DEBUG) {
+            self.watch_attempt();
+        }
         Ok(())
     }
 
     #[inline(always)]
     fn start(&mut self, cx: &mut Context<'_>) -> Result<(), Hold> {
+        if self.plan.function.is_overridden()
+            || explain::is_asked()
+            || context::is_open()
+            || cfg!(feature = "test-util")
+        {
+            self.look_around();
+        }
         let Plan { function, options } = &*self.plan;
         let settings = &options.settings;
         // The body's awaits are watched, until the author has heard of one that would cost a retry.
@@ -109,6 +122,10 @@ impl Call {
         cx: &mut Context<'_>,
     ) -> Result<Option<Receipt>, Hold> {
         let Some(limit) = &self.plan.options.rate_limit else { return Ok(None) };
+        if limit.only_observes() && !self.is_in_line() {
+            limit.observe(clock.now());
+            return Ok(None);
+        }
         let paid = if self.is_in_line() { None } else { limit.pay_at_once(clock.now()) };
         paid.map_or_else(|| self.wait_to_pay(clock.now(), cx), Ok).map(Some)
     }
@@ -309,7 +326,7 @@ impl Call {
         let route = self.rare.as_mut().and_then(|rare| rare.route.as_mut());
         if let Some(route) = route.filter(|_| !self.attempt.limits.has_a_permit()) {
             self.attempt.limits.breaker = route.choose(is_retry, now)?;
-            self.attempt.limits.endpoint = Some(route.destination());
+            self.attempt.limits.endpoint = Some(Box::new(route.destination()));
         }
         Ok(())
     }
@@ -336,7 +353,7 @@ impl Call {
             // Every endpoint that could take the attempt is at its limit, so it waits for one of them.
             Some(route) => route
                 .visit_limited()
-                .inspect(|_| self.attempt.limits.endpoint = Some(route.destination())),
+                .inspect(|_| self.attempt.limits.endpoint = Some(Box::new(route.destination()))),
             None => self.plan.options.breaker.clone(),
         };
         let (settings, latest) = (self.plan.settings(), self.end_of_hold());
@@ -400,7 +417,7 @@ impl Call {
         {
             return Err(Refusal::Bulkhead.into());
         }
-        match self.plan.options.rate_limit.as_ref().map(|limit| limit.is_paused(now)) {
+        match self.plan.options.pacer().map(|limit| limit.is_paused(now)) {
             // It goes back to wait for quota.
             Some(true) => {
                 self.end_attempt();
@@ -416,8 +433,12 @@ impl Call {
             }
             None => {}
         }
+        // A write that starts with what the queue has left of its timeout would end in doubt.
+        let (call_ends, clock) = (self.deadline(), &mut Clock::at(now));
+        self.attempt.limits.timer.clear();
+        self.attempt.limits.set_deadline(self.plan.settings(), call_ends, clock);
         self.attempt.limits.note_if_starved(self.plan.settings(), now);
-        self.attempt.limits.begin(&self.plan, &mut Clock::at(now));
+        self.attempt.limits.begin(&self.plan, clock);
         self.phase = Phase::Running;
         Ok(())
     }

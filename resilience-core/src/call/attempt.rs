@@ -13,8 +13,8 @@ use crate::classify::verdict::{Class, Outcome, Verdict};
 use crate::context::effects::{Effect, Proof};
 use crate::context::waits::{self, WaitLog};
 use crate::context::{Frame, Notebook, Role};
-use crate::options::settings::Settings;
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
+use crate::report::spans::AttemptTrace;
 
 /// It holds nothing of its call's, so a call can run two at once.
 pub(super) struct Attempt {
@@ -25,6 +25,8 @@ pub(super) struct Attempt {
     pub(super) limits: OnDemand<Limits>,
     pub(super) notes: Notebook,
     pub(super) waits: WaitLog,
+    /// From the start of its body until it is judged, if anyone is watching.
+    pub(super) trace: Option<Box<AttemptTrace>>,
 }
 
 impl Attempt {
@@ -36,12 +38,15 @@ impl Attempt {
             limits: OnDemand::new(),
             notes: Notebook::new(),
             waits: WaitLog::NONE,
+            trace: None,
         }
     }
 
     #[inline(always)]
-    fn frame(&self, settings: &Settings) -> Frame {
+    fn frame(&self, plan: &Plan) -> Frame {
+        let settings = plan.settings();
         let mut frame = Frame {
+            function: plan.function.number,
             may_hedge: self.may_hedge,
             is_idempotent: settings.idempotent == Some(true),
             ..Frame::unlimited(Role::Attempt(self.number.max(1)))
@@ -54,21 +59,22 @@ impl Attempt {
 
     /// Runs user code inside its context.
     #[inline(always)]
-    pub(super) fn enter<R>(&mut self, settings: &Settings, code: impl FnOnce() -> R) -> R {
-        self.frame(settings).enter(&mut self.notes, &mut self.waits, code)
+    pub(super) fn enter<R>(&mut self, plan: &Plan, code: impl FnOnce() -> R) -> R {
+        let _in_span = self.trace.as_ref().map(|trace| trace.span.enter());
+        self.frame(plan).enter(&mut self.notes, &mut self.waits, code)
     }
 
     /// Polls the body once, if `make` has filled it. A body that ends is dropped inside the context.
     #[inline(always)]
     pub(super) fn poll_body<F: Future>(
         &mut self,
-        settings: &Settings,
+        plan: &Plan,
         cx: &mut Context<'_>,
         mut body: Pin<&mut Option<F>>,
         make: impl FnOnce(Pin<&mut Option<F>>),
         ended: impl FnOnce(F::Output),
     ) {
-        self.enter(settings, || {
+        self.enter(plan, || {
             if body.is_none() {
                 make(body.as_mut());
             }
@@ -82,9 +88,11 @@ impl Attempt {
 
     /// Drops a body whose time is up, where nested calls can see why.
     #[cold]
-    pub(super) fn cut_off(&mut self, settings: &Settings, drop_body: &mut dyn FnMut()) {
-        let frame =
-            Frame { cut_off: Some(settings.length_of(self.limits.expiry)), ..self.frame(settings) };
+    pub(super) fn cut_off(&mut self, plan: &Plan, drop_body: &mut dyn FnMut()) {
+        let frame = Frame {
+            cut_off: Some(plan.settings().length_of(self.limits.expiry)),
+            ..self.frame(plan)
+        };
         frame.enter(&mut self.notes, &mut self.waits, drop_body);
     }
 
@@ -113,9 +121,12 @@ impl Attempt {
     }
 
     /// Ends its notes, so that they hold all that it may have done.
-    pub(super) fn note_failure(&mut self, proof: Proof) {
+    pub(super) fn note_failure(&mut self, proof: Proof, is_unanswered: bool) {
         self.notes.take_back();
         self.notes.effects.fail_attempt(proof, self.waits.take(proof));
+        if is_unanswered && self.notes.effects.may_include_a_write() {
+            self.notes.effects.doubt.raise();
+        }
     }
 
     /// Reports that the library ended it, and says how that counts.
@@ -124,8 +135,11 @@ impl Attempt {
         if self.limits.hung(was_running) {
             self.limits.note_latency(plan, false);
         }
-        let outcome =
-            if self.limits.hung(was_running) { Outcome::Failure } else { Outcome::Ignore };
+        let outcome = if self.limits.hung(was_running) || halt.is_injected() {
+            Outcome::Failure
+        } else {
+            Outcome::Ignore
+        };
         let class = if matches!(halt, Halt::Expired(_)) { Class::Timeout } else { Class::Other };
         let verdict = Verdict::transient(halt.kind().as_str()).counting_as(outcome).of_class(class);
         Verdict { no_effect: !was_running, ..verdict }
@@ -139,7 +153,11 @@ impl Attempt {
             (ending.outcome, ending.unanswered) = (Outcome::Ignore, false);
         }
         self.limits.settle(plan, ending);
-        self.note_failure(verdict.proof());
+        self.note_failure(verdict.proof(), verdict.leaves_doubt());
+        plan.function.note_failure(verdict.label, now);
+        if let Some(trace) = self.trace.take() {
+            trace.fail(verdict.label);
+        }
     }
 }
 

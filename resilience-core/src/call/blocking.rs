@@ -64,12 +64,26 @@ pub(crate) fn run_attempt<T, E>(
             break Err(Failed::Halted(halt));
         }
     };
-    let result =
-        admitted.and_then(|()| call.hook(|| waits::around_blocking(body)).map_err(Failed::Own));
+    let result = admitted.and_then(|()| run_body(call, body));
     waits::account(false);
     call.end_attempt();
     without_budget(&waker, |cx| call.watch(cx, stop.as_mut()));
     result
+}
+
+fn run_body<T, E>(call: &mut Call, body: impl FnOnce() -> Result<T, E>) -> Result<T, Failed<E>> {
+    #[cfg(feature = "test-util")]
+    if let Some(super::faults::Obstacle::Halt(halt)) =
+        call.under_test().and_then(|test| test.obstacle(false))
+    {
+        return Err(Failed::Halted(halt));
+    }
+    let result = call.hook(|| waits::around_blocking(body));
+    #[cfg(feature = "test-util")]
+    if call.under_test().is_some_and(|test| test.loses_reply()) {
+        return Err(Failed::Halted(super::faults::LOST));
+    }
+    result.map_err(Failed::Own)
 }
 
 /// Waits for the token that a retry needs, and says what follows.
@@ -86,6 +100,7 @@ pub fn wait_for_token(call: &mut Call, mut stop: Pin<&mut Option<impl Future>>) 
 }
 
 fn sit_out(call: &mut Call, hold: Hold, parker: &Parker) -> Result<(), Halt> {
+    call.note_wait(&hold);
     match hold {
         Hold::Again => {}
         Hold::Halt(halt) => return Err(halt),

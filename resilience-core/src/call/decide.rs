@@ -30,6 +30,15 @@ pub(crate) struct Facts {
     pub(crate) delay: Option<Nanos>,
 }
 
+impl Facts {
+    /// How long the server or the breaker wants no further attempt, if either has said.
+    pub(super) fn stay_away(&self) -> Option<Nanos> {
+        let shut_for =
+            self.shut_for.filter(|time| *time > Nanos::ZERO && *time < Nanos::MAX.divided_by(2));
+        self.verdict.retry_after.map(Nanos::of).max(self.hint).max(shut_for)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Wait {
     pub(crate) length: Nanos,

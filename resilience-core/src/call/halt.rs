@@ -1,10 +1,10 @@
-//! What the engine and its drivers tell each other: how an attempt is held up or ends, and what follows.
+//! What a call and its drivers tell each other: how an attempt is held up or ends, and what follows.
 
 use std::time::Duration;
 
 use crate::base::name::Name;
 use crate::base::time::Time;
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
 use crate::report::counters::Counter;
 use crate::report::environment::{report, report_refusal};
 use crate::report::error::{Cutoff, Expiry, Refusal};
@@ -47,6 +47,24 @@ impl Halt {
         }
     }
 
+    pub(super) fn is_injected(self) -> bool {
+        matches!(self, Self::Refused(Refusal::Injected))
+    }
+
+    /// When the guard that refused will admit again, or `NEVER` if that is not known.
+    #[inline]
+    pub(super) fn admits_at(self, plan: &Plan) -> Time {
+        let known = match (self, &plan.options.breaker, &plan.options.rate_limit) {
+            (Self::Refused(Refusal::Breaker), Some(breaker), _) => breaker.admits_at(),
+            (Self::Refused(Refusal::RateLimit), _, Some(limit)) => {
+                let now = Time::now();
+                Some(now + limit.outlook(now).0)
+            }
+            _ => None,
+        };
+        known.unwrap_or(Time::NEVER)
+    }
+
     /// Counts it, and tells the log and listeners.
     #[inline]
     pub(super) fn report(self, plan: &Plan, attempt: u32) {
@@ -77,7 +95,7 @@ fn refuser(plan: &Plan, refusal: Refusal) -> &Name {
         Refusal::Breaker | Refusal::Limited => plan.options.breaker.as_ref().map(|it| &it.name),
         Refusal::Bulkhead => plan.options.bulkhead.as_ref().map(|it| &it.name),
         Refusal::RateLimit => plan.options.rate_limit.as_ref().map(|it| it.name()),
-        Refusal::NoEndpoint => None,
+        Refusal::NoEndpoint | Refusal::Injected => None,
     };
     guard.unwrap_or(&plan.function.name)
 }

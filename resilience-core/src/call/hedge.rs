@@ -21,7 +21,7 @@ use crate::guard::breaker::BreakerPermit;
 use crate::guard::bulkhead::BulkheadPermit;
 use crate::guard::ending::Ending;
 use crate::options::hedge::Hedge;
-use crate::registry::resolved::{Plan, Resolved};
+use crate::registry::function::Plan;
 use crate::report::counters::Counter;
 use crate::report::environment::report;
 use crate::report::error::Expiry;
@@ -85,22 +85,24 @@ impl Race {
             self.hedge = start_hedge(call);
         }
 
-        let Some(mut hedge) = self.hedge.take() else { return Poll::Pending };
-        tell(&mut call.attempt, &mut hedge);
-        let (settings, mut result) = (call.plan.settings(), None);
+        // It stays in its place while the user's code runs, so that a panic there abandons it.
+        let Some(hedge) = &mut self.hedge else { return Poll::Pending };
+        tell(&mut call.attempt, hedge);
+        let (plan, mut result) = (&*call.plan, None);
         let ended = |output| result = Some((contest.into_result)(output).map_err(Failed::Own));
-        hedge.poll_body(settings, cx, second.as_mut(), fill, ended);
+        hedge.poll_body(plan, cx, second.as_mut(), fill, ended);
         if let (None, Poll::Ready(halt)) = (&result, hedge.limits.poll_deadline(cx)) {
-            hedge.cut_off(settings, &mut || second.set(None));
+            hedge.cut_off(plan, &mut || second.set(None));
             result = Some(Err(Failed::Halted(halt)));
         }
         let mut verdict = None;
         if let Some(result) = &result {
             hedge.end(|| call.deadline());
             verdict =
-                own_error(result).map(|error| hedge.enter(settings, || (contest.classify)(error)));
+                own_error(result).map(|error| hedge.enter(plan, || (contest.classify)(error)));
         }
-        tell(&mut hedge, &mut call.attempt);
+        tell(hedge, &mut call.attempt);
+        let Some(mut hedge) = self.hedge.take() else { return Poll::Pending };
         match result {
             None if !hedge.notes.effects.bar_a_hedge() => {
                 self.hedge = Some(hedge);
@@ -196,14 +198,14 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
     };
     let (mut hedge, clock) = (Box::new(Attempt::new()), &mut Clock::at(now));
     let admitted = place.and_then(|(at, breaker)| {
-        let Resolved { bulkhead, rate_limit, .. } = &plan.options;
+        let (bulkhead, rate_limit) = (&plan.options.bulkhead, plan.options.pacer());
         let is_calm = breaker.as_ref().is_none_or(|it| it.is_calm())
             && bulkhead.as_ref().is_none_or(|it| it.is_calm());
         is_calm.then_some(())?;
         hedge.limits.breaker = breaker.map(|it| BreakerPermit::ask(&it, clock)).transpose().ok()?;
         hedge.limits.bulkhead = bulkhead.as_ref().map(BulkheadPermit::ask).transpose().ok()?;
         let is_paid = !(hedge.limits.is_held() || hedge.limits.is_queued())
-            && rate_limit.as_ref().is_none_or(|limit| limit.pay_at_once(now).is_some())
+            && rate_limit.is_none_or(|limit| limit.pay_at_once(now).is_some())
             && plan.budget().is_none_or(|budget| budget.take(now));
         is_paid.then_some(at)
     });
@@ -214,12 +216,13 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
     };
     if let Some(route) = &mut rare.route {
         route.visit(at);
-        hedge.limits.endpoint = Some(route.destination());
+        hedge.limits.endpoint = Some(Box::new(route.destination()));
     }
     (hedge.number, hedge.may_hedge, rare.hedged) = (2, true, true);
     hedge.notes.effects = call.attempt.notes.effects.for_a_hedge();
     hedge.limits.set_deadline(plan.settings(), call_ends, clock);
     hedge.limits.begin(plan, clock);
+    rare.watch.start_attempt(&mut hedge, &plan.function);
     plan.function.count(Counter::Hedges);
     report(Event::Hedge { function: plan.function.name.clone() });
     Some(hedge)
@@ -265,11 +268,11 @@ fn drops_out<T, E>(
 /// about the dependency, but one whose whole call is abandoned may have hung.
 fn lose<F>(call: &mut Call, mut loser: Attempt, mut body: Pin<&mut Option<F>>, is_abandoned: bool) {
     tell(&mut call.attempt, &mut loser);
-    loser.enter(call.plan.settings(), || body.set(None));
+    loser.enter(&call.plan, || body.set(None));
     loser.end(|| Time::NEVER);
     let ending = if is_abandoned { loser.limits.dropped() } else { Ending::of(Outcome::Ignore) };
     loser.limits.settle(&call.plan, ending);
-    loser.note_failure(Proof::None);
+    loser.note_failure(Proof::None, true);
     absorb(call, &loser);
 }
 

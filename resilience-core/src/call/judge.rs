@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use super::attempt::Attempt;
 use super::decide::{Debt, Facts, Price, Wait, decide, rule_out};
-use super::halt::{ByNumber, Failed, Halt, Next, Schedule};
+use super::halt::{ByNumber, Failed, Halt, Hold, Next, Schedule};
 use super::state::{Call, Owed, Phase};
 use crate::base::time::{Nanos, Time};
 use crate::classify::verdict::{Class, Outcome, Verdict};
@@ -18,6 +18,7 @@ use crate::report::environment::{Environment, report, report_give_up};
 use crate::report::error::{Error, Expiry, LastFailure, Refusal};
 use crate::report::event::{Event, GiveUpReason, StopsCaller};
 use crate::report::hooks::Retry;
+use crate::report::trouble::LatestGiveUp;
 
 /// Runs `judge` with a schedule that no longer depends on the error's type.
 #[inline]
@@ -99,7 +100,7 @@ impl Call {
         mut convert: impl FnMut(Error) -> E,
         schedule: Schedule<'_, E>,
     ) -> (E, Next) {
-        let was_running = self.phase == Phase::Running;
+        let was_running = self.was_running(halt);
         let ours = self.error_for(halt);
         let mut verdict = self.attempt.verdict_on(&self.plan, halt, was_running);
         // The author can speak for a timeout through the error that holds it.
@@ -121,6 +122,11 @@ impl Call {
             rare.last_was_ours = true;
         }
         (error, next)
+    }
+
+    #[inline]
+    fn was_running(&self, halt: Halt) -> bool {
+        self.phase == Phase::Running && !halt.is_injected()
     }
 
     /// Whether nothing but the author's silence keeps this attempt from being repeated.
@@ -148,18 +154,26 @@ impl Call {
         };
         let next = self.give_up(reason, halt.kind().as_str());
         let error = self.error_for(halt);
+        if let Some(rare) = &self.rare {
+            rare.watch.note(|report| report.retry_after = error.retry_after());
+        }
         (self.hook(|| convert(error)), next)
     }
 
     #[inline(always)]
     fn error_for(&self, halt: Halt) -> Error {
-        let was_running = self.phase == Phase::Running;
+        let was_running = self.was_running(halt);
         Error {
+            admits_at: if self.attempt.limits.endpoint.is_none() {
+                halt.admits_at(&self.plan)
+            } else {
+                Time::NEVER
+            },
             function: self.plan.function.name.clone(),
             limit: halt.limit(&self.plan),
             attempts: self.attempt.number,
             last_failure: self.rare.as_ref().and_then(|rare| rare.last_failure.clone()),
-            dependency_hung: self.attempt.limits.hung(was_running),
+            dependency_hung: self.attempt.limits.hung(was_running) || halt.is_injected(),
             no_effect: !was_running && !self.attempt.may_have_happened(),
             is_withheld: false,
         }
@@ -173,6 +187,9 @@ impl Call {
         self.leave_lines();
         self.attempt.fail(&self.plan, &verdict, timed_out, now);
         let (settings, mut facts) = (*self.plan.settings(), self.facts(verdict, now));
+        self.rare()
+            .watch
+            .note(|report| report.retry_after = facts.stay_away().map(Nanos::duration));
         // A list of waits has none for the retry that will not be made.
         let applies = || !settings.sets_backoff() && rule_out(&settings, &facts).is_ok();
         if let Some(schedule) = schedule.filter(|_| applies()) {
@@ -207,8 +224,7 @@ impl Call {
 
     fn facts(&mut self, mut verdict: Verdict, now: Time) -> Facts {
         let (progress, deadline) = (self.progress(), self.deadline().min(self.end_of_patience()));
-        let (Resolved { settings, breaker, rate_limit, .. }, notes) =
-            (&self.plan.options, &self.attempt.notes);
+        let (Resolved { settings, breaker, .. }, notes) = (&self.plan.options, &self.attempt.notes);
         let route = self.rare.as_mut().and_then(|rare| rare.route.as_mut());
         let shut_for = match route.zip(self.attempt.limits.endpoint.as_ref()) {
             // What speaks for one endpoint does not hold for the call.
@@ -231,7 +247,7 @@ impl Call {
             progress,
             shut_for,
             has_breaker: breaker.is_some(),
-            quota: rate_limit.as_ref().map(|limit| limit.outlook(now)),
+            quota: self.plan.options.pacer().map(|limit| limit.outlook(now)),
             time_left: (deadline != Time::NEVER).then(|| deadline - now),
             no_delays: Environment::current().skips_delays(),
             stopped: self.is_stopped(),
@@ -281,7 +297,11 @@ impl Call {
         let token = TokenWait::new(budget, debt.expected, until, now);
         self.rare().owed = Some(Owed { token, wait, failed_at: now, label });
         self.phase = Phase::Waiting;
-        if unlimited { self.retry(wait, now, label) } else { Next::Wait }
+        if unlimited {
+            return self.retry(wait, now, label);
+        }
+        self.note_wait(&Hold::InLine(until));
+        Next::Wait
     }
 
     /// What follows [`Next::Wait`], or else the time to ask again if it is not woken before.
@@ -328,6 +348,16 @@ impl Call {
             StopsCaller::IfAllowedToRetry => self.plan.settings().retries() > 0,
         };
         self.plan.function.count(Counter::GaveUp(reason));
+        if self.attempt.number > 0 {
+            let (function, in_doubt) =
+                (&self.plan.function, self.attempt.notes.effects.doubt.is_raised());
+            let latest =
+                LatestGiveUp { at: Time::now(), label, attempts: self.attempt.number, in_doubt };
+            function.trouble.note_give_up(&function.name, reason, latest);
+        }
+        if let Some(rare) = &mut self.rare {
+            rare.watch.end_wait();
+        }
         report_give_up(&self.plan.function.name, reason, self.attempt.number, label);
         match reason {
             GiveUpReason::Permanent | GiveUpReason::NotIdempotent => Next::Return,

@@ -15,7 +15,7 @@ use crate::guard::bulkhead::BulkheadPermit;
 use crate::guard::ending::{Allowance, Ending, Timing};
 use crate::guard::line::Turn;
 use crate::options::settings::Settings;
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
 use crate::report::error::{Expiry, Refusal};
 
 use crate::base::on_demand::Blank;
@@ -35,11 +35,13 @@ pub(super) struct Limits {
     starved: bool,
     /// It had no time at all, so the body gets one poll.
     born_late: bool,
+    /// Its body is gone, so its permits are no longer lent.
+    has_ended: bool,
     /// Only while serving a request.
     allowance: Option<Allowance>,
     pub(super) breaker: Option<BreakerPermit>,
     pub(super) bulkhead: Option<BulkheadPermit>,
-    pub(super) endpoint: Option<Destination>,
+    pub(super) endpoint: Option<Box<Destination>>,
     pub(super) timer: Timer,
 }
 
@@ -52,6 +54,7 @@ impl Limits {
             began: Time::NEVER,
             starved: false,
             born_late: false,
+            has_ended: false,
             allowance: None,
             breaker: None,
             bulkhead: None,
@@ -132,7 +135,7 @@ impl Limits {
         let needs_time = plan.function.latency.is_enabled()
             || self.breaker.as_ref().is_some_and(|permit| permit.needs_time(is_limited))
             || plan.options.bulkhead.as_ref().is_some_and(|it| it.adapts() || is_limited());
-        self.began = Time::NEVER;
+        (self.began, self.has_ended) = (Time::NEVER, false);
         if needs_time {
             self.began = clock.now();
             self.allowance = context::enclosing().and_then(|frame| {
@@ -150,10 +153,12 @@ impl Limits {
         if self.deadline != Time::NEVER {
             (frame.deadline, frame.limit) = (self.deadline, settings.shortest_limit());
         }
-        frame.lent = [
-            self.breaker.as_ref().map_or(0, BreakerPermit::lent),
-            self.bulkhead.as_ref().map_or(0, BulkheadPermit::lent),
-        ];
+        if !self.has_ended {
+            frame.lent = [
+                self.breaker.as_ref().map_or(0, BreakerPermit::lent),
+                self.bulkhead.as_ref().map_or(0, BulkheadPermit::lent),
+            ];
+        }
         frame.endpoint = self.endpoint.as_ref().map(|endpoint| endpoint.at);
     }
 
@@ -172,7 +177,7 @@ impl Limits {
         if let Some(permit) = &mut self.bulkhead {
             permit.release();
         }
-        self.deadline = call_ends;
+        (self.deadline, self.has_ended) = (call_ends, true);
     }
 }
 
@@ -249,10 +254,15 @@ impl Limits {
     /// Hands back its permits, and tells the guards and the endpoint how it went.
     #[inline(always)]
     pub(super) fn settle(&mut self, plan: &Plan, ending: Ending) {
+        self.settle_within(plan.settings().shortest_limit(), ending);
+    }
+
+    #[inline(always)]
+    fn settle_within(&mut self, limit: Nanos, ending: Ending) {
         let began = self.began;
         let timing = || {
             let outer = context::enclosing().map_or(Nanos::MAX, |frame| frame.limit);
-            Timing { took: Time::now() - began, limit: outer.min(plan.settings().shortest_limit()) }
+            Timing { took: Time::now() - began, limit: outer.min(limit) }
         };
         self.allowance = None;
         if let Some(permit) = self.breaker.take() {
@@ -263,6 +273,16 @@ impl Limits {
         }
         if let Some(endpoint) = &self.endpoint {
             endpoint.record(ending.outcome);
+        }
+    }
+}
+
+/// A panic can skip the settling, and a permit must still go back.
+impl Drop for Limits {
+    #[inline]
+    fn drop(&mut self) {
+        if self.breaker.is_some() || self.bulkhead.is_some() {
+            self.settle_within(Nanos::MAX, Ending::of(Outcome::Ignore));
         }
     }
 }

@@ -7,6 +7,8 @@ mod admit;
 mod attempt;
 pub(crate) mod blocking;
 mod decide;
+#[cfg(feature = "test-util")]
+mod faults;
 pub(crate) mod halt;
 pub(crate) mod hedge;
 mod judge;
@@ -15,5 +17,6 @@ mod poll;
 mod quota;
 mod state;
 pub(crate) mod timer;
+mod watch;
 
 pub use self::state::Call;

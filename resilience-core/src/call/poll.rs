@@ -26,15 +26,32 @@ impl Call {
             self.end_attempt();
             return Poll::Ready(Err(Failed::Halted(halt)));
         }
+        #[cfg(feature = "test-util")]
+        if let Some(obstacle) = self.under_test().and_then(|test| test.obstacle(true)) {
+            self.hook(|| body.set(None));
+            let halt = match obstacle {
+                super::faults::Obstacle::Halt(halt) => halt,
+                super::faults::Obstacle::Hang => ready!(self.attempt.limits.poll_deadline(cx)),
+            };
+            self.end_attempt();
+            return Poll::Ready(Err(Failed::Halted(halt)));
+        }
         // Kept apart, so that a small value is not copied about with the room for a large error.
         let (mut value, mut error) = (None, None);
-        self.attempt.poll_body(self.plan.settings(), cx, body.as_mut(), make, |output| {
+        self.attempt.poll_body(&self.plan, cx, body.as_mut(), make, |output| {
             match into_result(output) {
                 Ok(returned) => value = Some(returned),
                 Err(returned) => error = Some(returned),
             }
         });
         self.take_note();
+        #[cfg(feature = "test-util")]
+        if (value.is_some() || error.is_some())
+            && self.under_test().is_some_and(|test| test.loses_reply())
+        {
+            self.end_attempt();
+            return Poll::Ready(Err(Failed::Halted(super::faults::LOST)));
+        }
         if let Some(value) = value {
             self.end_attempt();
             return Poll::Ready(Ok(value));
@@ -44,7 +61,7 @@ impl Call {
             None => {
                 let Some(limits) = self.attempt.limits.made_mut() else { return Poll::Pending };
                 let halt = ready!(limits.poll_deadline(cx));
-                self.attempt.cut_off(self.plan.settings(), &mut || body.set(None));
+                self.attempt.cut_off(&self.plan, &mut || body.set(None));
                 self.take_note();
                 Failed::Halted(halt)
             }
@@ -70,6 +87,7 @@ impl Call {
     fn sit_out(&mut self, first: Hold, cx: &mut Context<'_>) -> Poll<Result<(), Halt>> {
         let mut first = Some(first);
         while let Some(hold) = first.take().or_else(|| self.advance(cx).err()) {
+            self.note_wait(&hold);
             match hold {
                 Hold::Again => {}
                 Hold::Halt(halt) => return Poll::Ready(Err(halt)),

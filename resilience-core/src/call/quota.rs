@@ -9,7 +9,7 @@ use crate::classify::verdict::Verdict;
 use crate::guard::rate_limit::{
     Patience, Promise, QuotaTurn, QuotaWaiter, RateLimit, Receipt, Stopwatch,
 };
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
 use crate::report::environment::Environment;
 use crate::report::error::Refusal;
 

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use super::attempt::Attempt;
 use super::decide::Wait;
-use super::halt::Next;
+use super::halt::{Hold, Next};
 use super::quota::QuotaWait;
+use super::watch::{self, Watch};
 use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::verdict::{Outcome, Verdict};
 use crate::context;
@@ -20,13 +21,18 @@ use crate::guard::breaker::{BreakerWaiter, Route};
 use crate::guard::budget::TokenWait;
 use crate::guard::ending::Ending;
 use crate::options::backoff::Progress;
+use crate::options::shape::Shape;
 use crate::registry::Registry;
-use crate::registry::resolved::Plan;
+use crate::registry::function::Plan;
 use crate::report::advice::Advice;
 use crate::report::counters::Counter;
 use crate::report::error::LastFailure;
 use crate::report::event::GiveUpReason;
+use crate::report::explain::{self, Audience};
 use crate::report::hooks::GiveUp;
+use crate::report::spans;
+use crate::report::story::Awaited;
+use tracing::Level;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -62,6 +68,7 @@ pub(super) struct Rare {
     /// The future of `stop_on` was ready.
     pub(super) stopped: bool,
     pub(super) hedged: bool,
+    pub(super) watch: Watch,
     /// Nothing says what the fallback did before it failed.
     fallback_failed: bool,
 }
@@ -89,6 +96,11 @@ pub struct Call {
     effect_above: Option<PendingEffect>,
     /// The call gave up in a way that its caller must not multiply.
     pub(super) stops_caller: bool,
+    shape: Shape,
+    has_overrides: bool,
+    /// Its error can hold the library's, whether or not an option needs that.
+    #[cfg(feature = "test-util")]
+    converts: bool,
 }
 
 // Setting up.
@@ -96,7 +108,7 @@ impl Call {
     /// Inlined so that it is built in its place in the future, since moving it there would cost
     /// more than the rest of a healthy call.
     #[inline(always)]
-    pub(crate) fn with_plan(plan: Cow<'static, Plan>) -> Self {
+    pub(crate) fn with_plan(plan: Cow<'static, Plan>, shape: Shape) -> Self {
         Self {
             plan,
             phase: Phase::New,
@@ -105,11 +117,22 @@ impl Call {
             rare: None,
             effect_above: None,
             stops_caller: false,
+            shape,
+            has_overrides: false,
+            #[cfg(feature = "test-util")]
+            converts: shape.converts,
         }
     }
 
     pub(crate) fn plan_mut(&mut self) -> &mut Plan {
         self.plan.to_mut()
+    }
+
+    /// Takes what a config sets for its function, once. That goes over the policy, and before `per` and `endpoints`.
+    pub(crate) fn take_overrides(&mut self) {
+        if !mem::replace(&mut self.has_overrides, true) && self.plan.function.is_overridden() {
+            self.plan.to_mut().take_overrides(self.shape);
+        }
     }
 
     /// The option `idempotency_key`.
@@ -119,9 +142,10 @@ impl Call {
 
     /// The option `endpoints`.
     pub(crate) fn route_through(&mut self, endpoints: &[&str]) {
+        self.take_overrides();
         let (name, breaker) = (&self.plan.function.name, self.plan.options.breaker.clone());
         let route = Route::new(&Registry::current().endpoints, name, endpoints, breaker);
-        self.attempt.limits.endpoint = Some(route.destination());
+        self.attempt.limits.endpoint = Some(Box::new(route.destination()));
         self.rare().route = Some(route);
     }
 
@@ -158,6 +182,8 @@ impl Call {
 
     #[inline(always)]
     pub(super) fn end_attempt(&mut self) {
+        #[cfg(feature = "test-util")]
+        self.end_attempt_under_test();
         self.attempt.end(|| self.plan.settings().end_of_call(self.began));
     }
 
@@ -187,6 +213,7 @@ impl Call {
             attempts: self.attempt.number,
             may_have_had_effect: self.attempt.may_have_happened()
                 || self.rare.as_ref().is_some_and(|rare| rare.fallback_failed),
+            in_doubt: self.attempt.notes.effects.doubt.is_raised(),
             elapsed: if self.began == Time::NEVER { Nanos::ZERO } else { Time::now() - self.began },
         }
     }
@@ -200,12 +227,101 @@ impl Call {
     }
 }
 
+// Being watched.
+impl Call {
+    /// As it starts: what a config, a caller, `explain` or a test has to do with it.
+    #[inline(never)]
+    pub(super) fn look_around(&mut self) {
+        self.take_overrides();
+        if let Some(caller) = context::enclosing().filter(|frame| frame.function != 0) {
+            self.plan.function.callers.note(caller.function);
+        }
+        if let Some(audience) = explain::is_asked().then(Audience::here).filter(|it| !it.is_empty())
+        {
+            self.rare().watch.tell(audience);
+        }
+        #[cfg(feature = "test-util")]
+        if super::faults::are_about(&self.plan.function.name) {
+            let test = &mut self.rare.get_or_insert_default().watch.test;
+            test.start_call(&self.plan.function.name, self.shape, self.converts);
+        }
+    }
+
+    /// As its body starts.
+    #[cold]
+    pub(super) fn watch_attempt(&mut self) {
+        let (attempt, function) = (&mut self.attempt, &*self.plan.function);
+        let Some(rare) = &mut self.rare else { return watch::trace(attempt, function, None) };
+        rare.watch.start_attempt(attempt, function);
+        #[cfg(feature = "test-util")]
+        rare.watch.test.start_attempt(&function.name, attempt.number, self.converts);
+    }
+
+    pub(super) fn note_wait(&mut self, hold: &Hold) {
+        let Some(rare) = self.rare.as_mut() else {
+            let is_waiting = matches!(hold, Hold::InLine(_) | Hold::InQueue(_));
+            if is_waiting && spans::are_wanted(Level::INFO) {
+                self.rare
+                    .get_or_insert_default()
+                    .watch
+                    .wait_for(Awaited::Bulkhead, &self.plan.function);
+            }
+            return;
+        };
+        let awaited = match hold {
+            Hold::Again | Hold::Yield | Hold::Halt(_) => return,
+            Hold::Until(_) => Awaited::Backoff,
+            _ if rare.owed.is_some() => Awaited::Budget,
+            _ if rare.quota.is_in_line() => Awaited::RateLimit,
+            _ if rare.held.is_some() => Awaited::Breaker,
+            Hold::InLine(_) | Hold::InQueue(_) => Awaited::Bulkhead,
+        };
+        rare.watch.wait_for(awaited, &self.plan.function);
+    }
+
+    #[cold]
+    fn finish_story(&mut self) {
+        #[cfg(feature = "test-util")]
+        self.end_attempt_under_test();
+        self.attempt.trace = None;
+        let (Some(rare), effects) = (&mut self.rare, &self.attempt.notes.effects) else { return };
+        rare.watch.finish(|report| {
+            (report.function, report.attempts) =
+                (Some(self.plan.function.name.clone()), self.attempt.number);
+            (report.in_doubt, report.key) = (effects.doubt.is_raised(), effects.sent_key());
+            match self.phase {
+                Phase::GaveUp(reason) => report.reason = Some(reason),
+                phase => {
+                    (report.was_dropped, report.retry_after) = (phase != Phase::Succeeded, None)
+                }
+            }
+        });
+    }
+}
+
+#[cfg(feature = "test-util")]
+impl Call {
+    pub(crate) fn allow_faults(&mut self) {
+        self.converts = true;
+    }
+
+    pub(super) fn under_test(&self) -> Option<&super::faults::UnderTest> {
+        Some(&self.rare.as_ref()?.watch.test)
+    }
+
+    fn end_attempt_under_test(&mut self) {
+        if let Some(rare) = &mut self.rare {
+            rare.watch.test.end_attempt(|| self.attempt.notes.effects.latest_key());
+        }
+    }
+}
+
 // Running the user's code.
 impl Call {
     /// Runs a hook inside this call's context.
     #[inline]
     pub fn hook<R>(&mut self, code: impl FnOnce() -> R) -> R {
-        let result = self.attempt.enter(self.plan.settings(), code);
+        let result = self.attempt.enter(&self.plan, code);
         self.take_note();
         result
     }
@@ -258,6 +374,13 @@ impl Call {
         plan.budget().inspect(|budget| budget.earn());
         plan.options.rate_limit.as_ref().inspect(|limit| limit.note_success());
         plan.function.count(Counter::Successes);
+        plan.function.trouble.note_success();
+        if let Some(notes) = self.attempt.notes.made_mut() {
+            notes.effects.doubt.succeed();
+        }
+        if let Some(trace) = self.attempt.trace.take() {
+            trace.succeed();
+        }
         if self.attempt.number > 1 && self.attempt.number > 1 + u32::from(self.was_hedged()) {
             plan.function.count(Counter::SavedByRetry);
         }
@@ -281,6 +404,8 @@ impl Call {
 
     /// A fallback is outside the call's own time limits.
     pub(crate) fn start_fallback(&mut self) {
+        #[cfg(feature = "test-util")]
+        self.under_test().inspect(|test| test.note_fallback());
         let attempt = &mut self.attempt;
         attempt.renew_notes();
         (attempt.limits.deadline, attempt.waits) = (Time::NEVER, WaitLog::NONE);
@@ -340,6 +465,11 @@ impl Call {
         // Whatever dropped it, retries made here or below must not be multiplied from above.
         self.stops_caller = self.progress().retries > 0 || self.attempt.notes.nested_gave_up;
         let is_running = self.phase == Phase::Running;
+        let may_write = self.attempt.waits.effect(Proof::None) != Effect::None
+            || self.attempt.notes.effects.imply_a_write();
+        if is_running && may_write {
+            self.attempt.notes.effects.doubt.raise();
+        }
         let ending =
             if is_running { self.attempt.limits.dropped() } else { Ending::of(Outcome::Ignore) };
         if ending.outcome == Outcome::Failure {
@@ -362,9 +492,10 @@ impl Call {
         }
         if self.has_started() && !is_harmless {
             context::note_ended_call();
+            let effects = &self.attempt.notes.effects;
             // A call that is safe to repeat has still written, which a server must not deny.
-            if self.attempt.notes.effects.imply_a_write() {
-                context::innermost(|caller| caller.notes.effects.note_write());
+            if effects.imply_a_write() || effects.doubt.is_raised() {
+                context::innermost(|caller| caller.notes.effects.take_from_below(effects));
             }
         }
     }
@@ -378,6 +509,9 @@ impl Drop for Call {
         }
         if context::is_open() {
             self.tell_caller_of_end();
+        }
+        if self.rare.is_some() {
+            self.finish_story();
         }
         #[cfg(feature = "metrics")]
         if self.plan.function.latency.is_enabled() && self.began != Time::NEVER {

@@ -105,6 +105,14 @@ fn of_code(status: &Status, hinted: bool) -> Verdict {
         Code::Unknown => Verdict::permanent("grpc_unknown").counting_as(fault),
         Code::Internal => Verdict::permanent("grpc_internal").counting_as(fault),
         Code::DataLoss => Verdict::permanent("grpc_data_loss").counting_as(fault),
+        Code::Unauthenticated => Verdict::permanent("grpc_unauthenticated"),
+        Code::PermissionDenied => Verdict::permanent("grpc_permission_denied"),
+        Code::InvalidArgument => Verdict::permanent("grpc_invalid_argument"),
+        Code::NotFound => Verdict::permanent("grpc_not_found"),
+        Code::AlreadyExists => Verdict::permanent("grpc_already_exists"),
+        Code::FailedPrecondition => Verdict::permanent("grpc_failed_precondition"),
+        Code::OutOfRange => Verdict::permanent("grpc_out_of_range"),
+        Code::Unimplemented => Verdict::permanent("grpc_unimplemented"),
         _ => Verdict::permanent("grpc_rejected"),
     }
 }

@@ -121,6 +121,7 @@ impl Verdict {
             outcome: error.breaker_outcome(),
             class: Class::Other,
             vouched: true,
+            is_overruled: false,
             label: error.label(),
         }
     }

@@ -68,6 +68,8 @@ pub struct Verdict {
     /// The program's author has spoken for this error. A rule for a whole type says only whether
     /// an error may pass, and not whether the body that met it is safe to repeat.
     pub(crate) vouched: bool,
+    /// It was transient until an option said otherwise, so it is no final answer.
+    pub(crate) is_overruled: bool,
     pub(crate) label: &'static str,
 }
 
@@ -119,12 +121,23 @@ impl Verdict {
         if transient == self.transient {
             return self;
         }
-        Self { transient, outcome: Outcome::failure_if(transient), ..self }
+        Self {
+            transient,
+            outcome: Outcome::failure_if(transient),
+            is_overruled: !transient,
+            ..self
+        }
     }
 
     /// Whether it lost a race in a system that works, so that a retry adds to no trouble.
     pub(crate) fn is_conflict(&self) -> bool {
         self.outcome == Outcome::Success && !self.says_overloaded() || self.class == Class::Local
+    }
+
+    /// Whether a write that ended in it may or may not have been made.
+    pub(crate) fn leaves_doubt(&self) -> bool {
+        let is_answer = !self.transient && !self.is_overruled && self.outcome == Outcome::Success;
+        !is_answer && !self.no_effect
     }
 
     pub(crate) fn says_overloaded(&self) -> bool {
@@ -147,6 +160,7 @@ impl Verdict {
             outcome: Outcome::Success,
             class: Class::Other,
             vouched: false,
+            is_overruled: false,
             label,
         }
     }

@@ -56,7 +56,13 @@ pub(super) fn without_a_rate(
     let known: HashSet<_> = used.chain(listed.entries.iter().map(|entry| &*entry.name)).collect();
     let names = limits.iter().map(|limit| limit.name().as_str());
     let names = names.filter(|name| known.contains(name) || registry.claims.has(kind, name));
-    names.map(|name| (heading(kind, name), PROBLEM.to_owned())).collect()
+    let problem = |name: &str| match name.starts_with(|c: char| c.is_ascii_digit()) {
+        true => format!(
+            "this was taken as a name, and limits nothing; write `rate_limit = \"api\"`, and `rate = {name:?}` under [rate_limits.api]"
+        ),
+        false => PROBLEM.to_owned(),
+    };
+    names.map(|name| (heading(kind, name), problem(name))).collect()
 }
 
 fn among(options: &Resolved) -> impl Iterator<Item = String> {

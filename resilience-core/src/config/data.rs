@@ -5,7 +5,7 @@ use crate::guard::breaker::BreakerConfig;
 use crate::guard::budget::BudgetConfig;
 use crate::guard::bulkhead::BulkheadConfig;
 use crate::guard::rate_limit::RateLimitConfig;
-use crate::options::written::Options;
+use crate::options::written::{Options, Overrides};
 use crate::policy::Policy;
 
 /// Settings by name. Optional: a name that is never configured gets the defaults.
@@ -31,6 +31,7 @@ pub struct Config {
     pub(super) bulkheads: Section<BulkheadConfig>,
     pub(super) rate_limits: Section<RateLimitConfig>,
     pub(super) policies: Section<Options>,
+    pub(super) functions: Section<Overrides>,
     pub(super) track_latency: Option<bool>,
     pub(super) origin: TomlOrigin,
 }
@@ -101,6 +102,13 @@ impl Config {
     /// Configures the policy of `policy = "name"` and [`Policy::named`].
     pub fn policy(mut self, name: impl AsRef<str>, policy: Policy) -> Self {
         self.policies.push(name.as_ref(), policy.options);
+        self
+    }
+
+    /// Overrides the options of the function with this name, which is its `name` option or else its path.
+    /// It needs no `policy` in its attribute, and this goes over any that it has.
+    pub fn function(mut self, name: impl AsRef<str>, options: Policy) -> Self {
+        self.functions.push(name.as_ref(), Overrides(options.options));
         self
     }
 

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::data::Config;
 use super::section::{Entry, Section, Source, Warning};
-use super::{conflicts, typo, variables};
+use super::{conflicts, functions, typo, variables};
 use crate::base::name::{MAX_NAMES, Name};
 use crate::base::sync::lock;
 use crate::base::time::Time;
@@ -17,11 +17,13 @@ use crate::guard::config_error::{ConfigError, defaults_heading, heading};
 use crate::guard::entry::{Deferred, EntryConfig};
 use crate::guard::rate_limit::RateLimit;
 use crate::registry::Registry;
+use crate::registry::function::Function;
 use crate::registry::installed::{Installed, Unlisted};
 use crate::registry::named::Named;
 use crate::registry::plans::Preview;
 use crate::registry::resolved::NamedPolicy;
 use crate::registry::uses::Uses;
+use crate::report::advice::print_if_unheard;
 
 impl Config {
     /// Validates everything, then applies it on top of earlier installs.
@@ -76,16 +78,21 @@ impl Config {
         // The policies go first, since they decide which other names are used.
         let policies = install.with_variables::<NamedPolicy>(&self.policies);
         let listed_policies = policies.0.pairs();
-        install.uses = Uses::before(&listed_policies, unlisted, registry);
+        let overrides = install.with_variables::<Function>(&self.functions);
+        let listed_functions = overrides.0.pairs();
+        install.uses =
+            Uses::before(&listed_policies, unlisted, registry).and_overrides(&listed_functions);
         let rate_limits = install.with_variables::<RateLimit>(&self.rate_limits);
-        let steps: [&dyn InstallStep; 5] = [
+        let steps: [&dyn InstallStep; 6] = [
             &install.with_variables::<SharedBreaker>(&self.breakers),
             &install.with_variables::<Budget>(&self.budgets),
             &install.with_variables::<Bulkhead>(&self.bulkheads),
             &rate_limits,
             &policies,
+            &overrides,
         ];
-        self.check(&steps, &mut install)
+        functions::check(&overrides.0, registry)
+            .and_then(|()| self.check(&steps, &mut install))
             .map_err(|error| error.in_file(self.origin.file.as_deref()))?;
 
         let (before, now) = (registry.previews(), Time::now());
@@ -96,8 +103,12 @@ impl Config {
             registry.track_latency(on);
         }
 
-        let (mut warnings, uses) =
-            (install.warnings, Uses::in_force(registry).and_policies(&listed_policies));
+        let (mut warnings, uses) = (
+            install.warnings,
+            Uses::in_force(registry)
+                .and_policies(&listed_policies)
+                .and_overrides(&listed_functions),
+        );
         warnings.extend(conflicts::among_options(&listed_policies, &functions, registry));
         warnings.extend(steps.iter().flat_map(|step| step.warnings(registry)));
         warnings.extend(conflicts::without_a_rate(&rate_limits.0, &uses, registry));
@@ -109,6 +120,7 @@ impl Config {
         reports.into_iter().for_each(|report| report());
         for (heading, warning) in warnings {
             tracing::warn!(target: "resilience", "{heading}{warning}");
+            print_if_unheard(format_args!("{heading}{warning}"));
         }
         Ok(())
     }
@@ -151,10 +163,10 @@ fn forget_latency_under_old_limits(before: &[Preview], after: &[Preview]) {
         )
     };
     let old: BTreeSet<_> = before.iter().map(limits).collect();
-    after
-        .iter()
-        .filter(|one| !old.contains(&limits(one)))
-        .for_each(|one| one.plan.function.latency.clear());
+    after.iter().filter(|one| !old.contains(&limits(one))).for_each(|one| {
+        one.plan.function.latency.clear();
+        one.plan.function.trouble.forget_timeouts();
+    });
 }
 
 /// An entry that is already warned of gets no second line.

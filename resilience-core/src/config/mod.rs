@@ -4,6 +4,7 @@ mod conflicts;
 mod data;
 #[cfg(feature = "serde")]
 mod file;
+mod functions;
 mod install;
 mod section;
 mod typo;

@@ -114,7 +114,7 @@ fn advice(kind: Kind, name: &str, near: Option<&Use>) -> Option<String> {
         ["default", "defaults", "all", "global", "*"].iter().any(|word| letters(word) == spelling);
     let noun = kind.noun();
     match near {
-        _ if means_all && kind != Kind::Policy => Some(format!(
+        _ if means_all && ![Kind::Policy, Kind::Function].contains(&kind) => Some(format!(
             "; for what every {noun} starts from, write [defaults.{noun}], or call `Config::default_{noun}`"
         )),
         Some(Use { name: meant, user, .. }) => Some(format!(

@@ -105,6 +105,7 @@ pub fn idempotency_key_for(step: impl Display) -> Uuid {
     let key = key::of_step(idempotency_key(), &step.to_string());
     current(|notes| {
         notes.effects.note_write();
+        notes.effects.doubt.note_key(key.to_string());
         #[cfg(feature = "http")]
         notes.effects.writes().trust(key);
     });

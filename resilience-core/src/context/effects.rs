@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::doubt::Doubt;
 use super::key::{CallKey, Taker};
 #[cfg(feature = "http")]
 use super::writes::Writes;
@@ -54,8 +55,9 @@ pub(crate) struct Effects {
     /// It has made a write that is safe to repeat, such as one with a key.
     wrote: bool,
     /// An attempt that may have written has failed with no proof that it did not.
-    in_doubt: bool,
+    has_unproven_write: bool,
     has_checkpoint: bool,
+    pub(crate) doubt: Doubt,
     pub(crate) key: CallKey,
     /// Made when a request first has a key.
     #[cfg(feature = "http")]
@@ -71,8 +73,9 @@ impl Effects {
         at_stake: Effect::None,
         call: Effect::None,
         wrote: false,
-        in_doubt: false,
+        has_unproven_write: false,
         has_checkpoint: false,
+        doubt: Doubt::NONE,
         key: CallKey::NONE,
         #[cfg(feature = "http")]
         writes: None,
@@ -115,6 +118,17 @@ impl Effects {
         self.wrote |= self.key.is_taken();
     }
 
+    /// A nested call has ended that wrote, or may have.
+    pub(crate) fn take_from_below(&mut self, nested: &Self) {
+        self.wrote |= nested.imply_a_write();
+        if let Some(key) = nested.sent_key() {
+            self.doubt.note_key(key);
+        }
+        if nested.doubt.is_raised() {
+            self.doubt.raise();
+        }
+    }
+
     fn add_pending(&mut self, effect: Effect) {
         self.pending = self.pending.saturating_add(1);
         self.at_stake = self.at_stake.max(effect);
@@ -144,6 +158,7 @@ impl Effects {
 impl Effects {
     #[inline]
     pub(super) fn start_attempt(&mut self) {
+        self.doubt.start_attempt();
         (self.id, self.pending) = (None, 0);
         (self.attempt, self.at_stake) = (Effect::None, Effect::None);
         #[cfg(feature = "http")]
@@ -165,7 +180,7 @@ impl Effects {
                 self.raise(Effect::Unseen);
             }
         }
-        self.in_doubt |= is_unproven && self.may_include_a_write();
+        self.has_unproven_write |= is_unproven && self.may_include_a_write();
     }
 
     /// What an attempt beside this one starts with. The two have one key, and one list of writes.
@@ -183,7 +198,8 @@ impl Effects {
         self.key.taker = self.key.taker.max(other.key.taker);
         self.call = self.call.max(other.call);
         self.wrote |= other.wrote;
-        self.in_doubt |= other.in_doubt;
+        self.doubt.learn_from(&other.doubt);
+        self.has_unproven_write |= other.has_unproven_write;
     }
 
     /// A key that has written nothing binds nobody, unless the fallback takes it again.
@@ -290,9 +306,24 @@ impl Effects {
         self.of_call() >= Effect::Unseen || self.may_have_happened() && self.imply_a_write()
     }
 
+    /// The key of the write in doubt, or else the last that was sent or taken.
+    pub(crate) fn sent_key(&self) -> Option<String> {
+        self.doubt.key().map(str::to_owned).or_else(|| self.taken_key())
+    }
+
+    /// The same, for the latest attempt alone.
+    #[cfg(feature = "test-util")]
+    pub(crate) fn latest_key(&self) -> Option<String> {
+        self.doubt.latest_key().map(str::to_owned).or_else(|| self.taken_key())
+    }
+
+    fn taken_key(&self) -> Option<String> {
+        (self.key.taker == Taker::Author).then(|| self.key.value.to_string())
+    }
+
     #[cfg(feature = "http")]
-    pub(crate) fn are_in_doubt(&self) -> bool {
-        self.in_doubt
+    pub(crate) fn include_an_unproven_write(&self) -> bool {
+        self.has_unproven_write
     }
 }
 

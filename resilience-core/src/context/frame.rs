@@ -13,6 +13,8 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Frame {
     pub(crate) role: Role,
+    /// The number of the attempt's function, or 0.
+    pub(crate) function: u32,
     pub(crate) deadline: Time,
     /// The length of the shortest configured time limit, which a header's never is.
     pub(crate) limit: Nanos,
@@ -40,6 +42,7 @@ impl Frame {
     pub(crate) fn unlimited(role: Role) -> Self {
         Self {
             role,
+            function: 0,
             deadline: Time::NEVER,
             limit: Nanos::MAX,
             caller: None,

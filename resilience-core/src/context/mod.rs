@@ -5,6 +5,7 @@
 
 pub mod attempt;
 mod carrying;
+mod doubt;
 pub(crate) mod effects;
 mod entering;
 mod frame;
@@ -23,5 +24,5 @@ pub(crate) use self::notes::{Notebook, Notes};
 #[cfg(feature = "http")]
 pub(crate) use self::stack::{Scope, for_each};
 pub(crate) use self::stack::{
-    deadline, enclosing, endpoint, find, hide, innermost, is_lent, is_open, note_ended_call,
+    deadline, depth, enclosing, endpoint, find, hide, innermost, is_lent, is_open, note_ended_call,
 };

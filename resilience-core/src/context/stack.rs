@@ -160,6 +160,11 @@ pub(crate) fn is_open() -> bool {
     with_stack(|stack| stack.depth > stack.hidden)
 }
 
+/// How many scopes this thread has open, in sight or not.
+pub(crate) fn depth() -> usize {
+    with_stack(|stack| stack.depth)
+}
+
 /// The first answer from the scopes of this task, innermost first.
 #[inline]
 pub(crate) fn find<R>(mut ask: impl FnMut(&mut Scope) -> Option<R>) -> Option<R> {

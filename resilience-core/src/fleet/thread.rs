@@ -4,12 +4,10 @@
 //! heartbeat that waited for it would make a live process look dead.
 
 use std::io;
-use std::sync::{Arc, Weak};
 
 use tokio::runtime::{Builder, Handle};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::base::shared::Ref;
 use crate::base::sync::{Mutex, lock};
 use crate::registry::Registry;
 
@@ -46,28 +44,26 @@ pub(super) async fn run<T: Send + 'static>(
 /// The registry that joined. A test's private one leaves the fleet when it is dropped.
 pub(super) enum Home {
     Process,
-    Test(Weak<Registry>),
+    #[cfg(feature = "test-util")]
+    Test(std::sync::Weak<crate::base::isolation::Isolation>),
 }
 
 impl Home {
     pub(super) fn current() -> Self {
-        match Registry::current() {
-            Ref::Static(_) => Self::Process,
-            Ref::Counted(registry) => Self::Test(Arc::downgrade(&registry)),
+        #[cfg(feature = "test-util")]
+        if let Some(isolation) = crate::base::isolation::Isolation::current() {
+            return Self::Test(std::sync::Arc::downgrade(&isolation));
         }
+        Self::Process
     }
 
     /// Runs it on the fleet's thread with that registry in force, unless it is gone.
     pub(super) fn enter<R>(&self, work: impl FnOnce(&Registry) -> R) -> Option<R> {
-        let registry = match self {
-            Self::Process => return Some(work(&Registry::current())),
-            Self::Test(registry) => Ref::Counted(registry.upgrade()?),
-        };
-        #[cfg(feature = "test-util")]
-        registry.enter();
-        let result = work(&registry);
-        #[cfg(feature = "test-util")]
-        registry.leave();
-        Some(result)
+        let work = || work(&Registry::current());
+        match self {
+            Self::Process => Some(work()),
+            #[cfg(feature = "test-util")]
+            Self::Test(isolation) => Some(isolation.upgrade()?.visit(work)),
+        }
     }
 }

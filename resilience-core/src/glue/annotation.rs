@@ -4,8 +4,9 @@ use crate::base::shared::Ref;
 use crate::call::Call;
 use crate::options::attribute::Attribute;
 use crate::registry::Registry;
+use crate::registry::function::Plan;
 use crate::registry::lookup::Lookup;
-use crate::registry::resolved::{NamedPolicy, Plan};
+use crate::registry::resolved::NamedPolicy;
 
 /// The `static` of one annotated function.
 #[derive(Debug)]
@@ -25,7 +26,10 @@ impl Annotation {
     /// A call with the literal options, which expressions may then override.
     #[inline(always)]
     pub fn call(&'static self) -> Call {
-        Call::with_plan(self.plan.get(|registry| registry.plan_of(&self.attribute)))
+        Call::with_plan(
+            self.plan.get(|registry| registry.plan_of(&self.attribute)),
+            self.attribute.shape,
+        )
     }
 
     /// The option `policy`, as a name.

@@ -34,7 +34,7 @@ pub fn from_limit<E: FromLimit>(error: Error) -> E {
 
 /// The conversion of a function without limits, which has no such error to convert.
 pub fn no_limits<E>(_: Error) -> E {
-    unreachable!("a call without a time limit or a gate is never ended by one")
+    unreachable!("a call without a time limit or a guard is never ended by one")
 }
 
 /// Under `retry_if`: the hints of an error that has them.

@@ -116,7 +116,7 @@ pub fn settings(call: &mut Call) -> &mut Settings {
 
 /// The option `breaker`.
 pub fn breaker(call: &mut Call, breaker: &Breaker) {
-    call.plan_mut().options.breaker = Some(breaker.0.clone());
+    call.plan_mut().options.breaker = Some(breaker.instance());
 }
 
 /// The option `budget`.
@@ -131,5 +131,6 @@ pub fn policy(call: &mut Call, policy: &Policy) {
 
 /// The option `per`. It goes last, when the guards are known.
 pub fn per(call: &mut Call, key: &(impl AsRef<str> + ?Sized)) {
+    call.take_overrides();
     call.plan_mut().narrow_to(key.as_ref());
 }

@@ -162,10 +162,10 @@ pub trait Awaitable<Form> {
 
 #[diagnostic::do_not_recommend]
 impl<F: IntoFuture> Awaitable<[(); 0]> for F {
-    type Future = F::IntoFuture;
+    type Future = F;
 
-    fn future(self) -> F::IntoFuture {
-        self.into_future()
+    fn future(self) -> F {
+        self
     }
 }
 
@@ -179,6 +179,6 @@ impl<T, E> Awaitable<[(); 1]> for Result<T, E> {
 }
 
 /// Lets a `fallback` be async or not.
-pub fn awaitable<A: Awaitable<Form>, Form>(returned: A) -> A::Future {
+pub fn awaitable<A: Awaitable<Form, Future = F>, Form, F>(returned: A) -> F {
     returned.future()
 }

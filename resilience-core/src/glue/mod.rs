@@ -9,6 +9,7 @@ mod classify;
 mod derive;
 mod endpoints;
 mod expressions;
+mod faults;
 mod fields;
 mod futures;
 mod hedging;
@@ -37,6 +38,8 @@ pub use self::classify::*;
 pub use self::derive::*;
 pub use self::endpoints::*;
 pub use self::expressions::*;
+#[cfg(feature = "test-util")]
+pub use self::faults::*;
 pub use self::fields::*;
 pub use self::futures::*;
 pub use self::hedging::*;
@@ -45,9 +48,11 @@ pub use self::keeping::*;
 pub use self::register::*;
 pub use self::stopping::*;
 pub use self::used_up::{Fine, not_a_sender, not_a_stream, not_drained};
+pub use crate::__allow_faults as allow_faults;
 pub use crate::__list_annotation as list_annotation;
 pub use crate::__list_error as list_error;
 pub use crate::__list_registered as list_registered;
+pub use crate::__unasked_conversion as unasked_conversion;
 pub use crate::base::time::Nanos;
 pub use crate::call::Call;
 pub use crate::call::blocking::wait_for_token as block_for_token;
@@ -59,6 +64,7 @@ pub use crate::options::attribute::Attribute;
 #[cfg(feature = "discovery")]
 pub use crate::options::linked::RESILIENCE_ANNOTATIONS;
 pub use crate::options::settings::Settings;
+pub use crate::options::shape::Shape;
 pub use crate::options::written::Payer;
 
 /// Stands for a value in code that never runs.

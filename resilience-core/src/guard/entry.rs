@@ -12,6 +12,7 @@ pub(crate) enum Kind {
     Bulkhead,
     RateLimit,
     Policy,
+    Function,
 }
 
 impl Kind {
@@ -22,6 +23,7 @@ impl Kind {
             Self::Bulkhead => "bulkhead",
             Self::RateLimit => "rate_limit",
             Self::Policy => "policy",
+            Self::Function => "function",
         }
     }
 
@@ -33,6 +35,7 @@ impl Kind {
             Self::Bulkhead => "bulkheads",
             Self::RateLimit => "rate_limits",
             Self::Policy => "policies",
+            Self::Function => "functions",
         }
     }
 }

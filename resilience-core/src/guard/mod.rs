@@ -16,4 +16,5 @@ mod limiter;
 pub(crate) mod line;
 #[cfg_attr(not(feature = "fleet"), allow(dead_code))]
 pub(crate) mod membership;
+mod observer;
 pub(crate) mod rate_limit;

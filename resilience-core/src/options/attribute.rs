@@ -1,6 +1,7 @@
 //! The constant part of one `#[resilient]` attribute.
 
 use super::settings::Settings;
+use super::shape::Shape;
 use super::written::{Options, Payer};
 use crate::base::name::Name;
 
@@ -12,6 +13,7 @@ pub struct Attribute {
     pub marker: fn() -> &'static str,
     /// The options whose values are expressions.
     pub per_call: &'static [&'static str],
+    pub shape: Shape,
     pub name: Option<&'static str>,
     pub settings: Settings,
     pub breaker: Option<&'static str>,
@@ -26,6 +28,7 @@ impl Attribute {
     pub const BARE: Self = Self {
         marker: || "",
         per_call: &[],
+        shape: Shape::PLAIN,
         name: None,
         settings: Settings::UNSET,
         breaker: None,

@@ -6,4 +6,5 @@ pub(crate) mod hedge;
 #[cfg(feature = "discovery")]
 pub(crate) mod linked;
 pub(crate) mod settings;
+pub(crate) mod shape;
 pub(crate) mod written;

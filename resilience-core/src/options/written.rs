@@ -137,3 +137,20 @@ impl EntryConfig for Options {
         })
     }
 }
+
+/// A config's entry for one function.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize), serde(transparent))]
+pub(crate) struct Overrides(pub(crate) Options);
+
+impl EntryConfig for Overrides {
+    const KIND: Kind = Kind::Function;
+
+    fn over(&self, base: &Self) -> Self {
+        Self(self.0.over(&base.0))
+    }
+
+    fn check(&self) -> Check {
+        self.0.check()
+    }
+}

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::parts::{Blocking, ByTrait, Conversion, Predicate};
 use super::value::Policy;
 use crate::call::Call;
+use crate::options::shape::Shape;
 use crate::report::error::Error;
 use crate::report::hooks::Retry;
 
@@ -22,7 +23,7 @@ impl Policy {
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        self.prepare(attempt)
+        self.prepare(attempt, false)
     }
 
     /// As [`run`](Self::run), for code that blocks. It needs no runtime, and starts at
@@ -41,12 +42,15 @@ impl Policy {
     where
         F: FnMut() -> Result<T, E>,
     {
-        self.prepare(Blocking(attempt))
+        self.prepare(Blocking(attempt), true)
     }
 
-    fn prepare<F, T, E>(&self, attempt: F) -> Run<F, T, E> {
+    fn prepare<F, T, E>(&self, attempt: F, blocks: bool) -> Run<F, T, E> {
         Run {
-            call: Call::with_plan(Cow::Owned(self.plan())),
+            call: Call::with_plan(
+                Cow::Owned(self.plan()),
+                Shape { converts: true, blocks, ..Shape::PLAIN },
+            ),
             attempt,
             classify: ByTrait,
             convert: ByTrait,

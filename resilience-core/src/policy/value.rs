@@ -14,8 +14,9 @@ use crate::options::settings::NO_LIMIT;
 use crate::options::written::{BreakerOption, BudgetOption, Options, Payer};
 use crate::registry::Registry;
 use crate::registry::function::Function;
+use crate::registry::function::Plan;
 use crate::registry::lookup::Lookup;
-use crate::registry::resolved::{NamedPolicy, Plan, Resolved};
+use crate::registry::resolved::{NamedPolicy, Resolved};
 
 /// The label of calls under a policy that has no name.
 const UNNAMED: &str = "policy";

@@ -28,7 +28,10 @@ use crate::report::event::BreakerState;
 /// payments.reset();
 /// ```
 #[derive(Clone)]
-pub struct Breaker(pub(crate) Ref<SharedBreaker>);
+pub struct Breaker {
+    shared: Ref<SharedBreaker>,
+    key: Option<Name>,
+}
 
 impl Breaker {
     /// The breaker that `breaker = "name"` uses, with the defaults until a
@@ -37,7 +40,7 @@ impl Breaker {
         let (registry, name) = (Registry::current(), name.as_ref());
         registry.claims.add(Kind::Breaker, name);
         registry.claims.add(Kind::Budget, name);
-        Self(registry.get(name))
+        Self { shared: registry.get(name), key: None }
     }
 
     /// The breaker of this name, or `None` if nothing uses the name. Call it for a name that an
@@ -69,7 +72,7 @@ impl Breaker {
         let (registry, name) = (Registry::current(), name.as_ref());
         let is_used = registry.claims.has(Kind::Breaker, name)
             || Uses::in_force(&registry).of(Kind::Breaker).any(|used| used.name == name);
-        is_used.then(|| Self(registry.get(name)))
+        is_used.then(|| Self { shared: registry.get(name), key: None })
     }
 
     /// A breaker of its own, with its own default budget, for `breaker = self.breaker`.
@@ -111,12 +114,12 @@ impl Breaker {
         let breaker = Ref::counted(SharedBreaker::new(name, config, budget, None));
         registry.breakers.list_private(&breaker.name, &breaker);
         registry.budgets.list_private(&breaker.name, &breaker.budget);
-        Self(breaker)
+        Self { shared: breaker, key: None }
     }
 
     /// The state now.
     pub fn state(&self) -> BreakerState {
-        self.0.state(Time::now())
+        self.instance().state(Time::now())
     }
 
     /// Refuses every attempt until [`reset`](Self::reset) or [`force_closed`](Self::force_closed).
@@ -137,13 +140,38 @@ impl Breaker {
     }
 
     fn set_mode(&self, mode: Mode) {
-        self.0.set_mode(mode, Time::now());
+        match &self.key {
+            Some(key) => self.shared.set_mode_of_key(key, mode, Time::now()),
+            None => self.shared.set_mode(mode, Time::now()),
+        }
+    }
+
+    /// A handle to the breaker of one `per` value.
+    ///
+    /// ```
+    /// use resilience_core::{Breaker, BreakerState};
+    ///
+    /// let webhooks = Breaker::named("webhooks");
+    /// webhooks.key("acme.example").force_open();
+    /// assert_eq!(webhooks.key("acme.example").state(), BreakerState::Open);
+    /// assert_eq!(webhooks.key("other.example").state(), BreakerState::Closed);
+    /// ```
+    ///
+    /// A key stays forced until its own `reset()`. While code or the fleet forces the whole breaker, that wins.
+    #[must_use]
+    pub fn key(&self, value: impl fmt::Display) -> Self {
+        Self { shared: self.shared.clone(), key: Some(Name::new(&value.to_string())) }
+    }
+
+    pub(crate) fn instance(&self) -> Ref<SharedBreaker> {
+        let of_key = self.key.as_ref().and_then(|key| self.shared.for_key(key));
+        of_key.map_or_else(|| self.shared.clone(), |(breaker, _)| breaker)
     }
 }
 
 impl From<&Breaker> for BreakerOption {
-    fn from(Breaker(breaker): &Breaker) -> Self {
-        Self { name: breaker.name.clone(), instance: Some(breaker.clone()) }
+    fn from(breaker: &Breaker) -> Self {
+        Self { name: breaker.shared.name.clone(), instance: Some(breaker.instance()) }
     }
 }
 
@@ -155,6 +183,6 @@ impl From<Breaker> for BreakerOption {
 
 impl fmt::Debug for Breaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Breaker").field(&self.0.name).finish()
+        f.debug_tuple("Breaker").field(&self.shared.name).finish()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::function::Function;
 use super::resolved::{NamedPolicy, Resolved};
 use super::state::Registry;
 use super::table::Table;
@@ -14,7 +15,9 @@ use crate::guard::budget::{Budget, BudgetConfig};
 use crate::guard::bulkhead::{Bulkhead, BulkheadConfig};
 use crate::guard::entry::{Deferred, EntryConfig};
 use crate::guard::rate_limit::{RateLimit, RateLimitConfig};
+use crate::options::written::Overrides;
 use crate::options::written::{BreakerOption, Options};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) trait Named: Sized + 'static {
     type Config: EntryConfig;
@@ -150,6 +153,30 @@ impl Named for NamedPolicy {
     fn apply(&self, options: &Options, registry: &Registry, _: Time) -> Option<Deferred> {
         let earlier = self.replace(options.clone(), registry.resolve(options));
         registry.claims.replace_policy(&earlier, options);
+        None
+    }
+}
+
+impl Named for Function {
+    type Config = Overrides;
+
+    fn table(registry: &Registry) -> &Table<Self, Overrides> {
+        &registry.functions
+    }
+
+    fn make(name: Name, registry: &Registry) -> Self {
+        Self::new(name, registry.tracks_latency.load(Relaxed))
+    }
+
+    fn apply(
+        &self,
+        Overrides(options): &Overrides,
+        registry: &Registry,
+        now: Time,
+    ) -> Option<Deferred> {
+        Named::apply(&self.overrides, options, registry, now);
+        self.is_overridden
+            .store(lock(&registry.functions.installed).entries.contains_key(&self.name), Relaxed);
         None
     }
 }

@@ -1,10 +1,11 @@
 //! Makes plans, and settles what their options leave open.
 //!
-//! An attribute's literals are resolved once. Where it also has expressions, a policy or `per`,
+//! An attribute's literals are resolved once. Where it also has expressions, a policy, a config's overrides or `per`,
 //! each call copies that plan and overrides parts of it, in that order.
 
 use super::function::Function;
-use super::resolved::{NamedPolicy, Plan};
+use super::function::Plan;
+use super::resolved::NamedPolicy;
 use super::state::Registry;
 use crate::base::name::Name;
 use crate::base::shared::Ref;
@@ -13,6 +14,7 @@ use crate::guard::budget::Budget;
 use crate::guard::family::DEFAULT_MAX_KEYS;
 use crate::options::attribute::Attribute;
 use crate::options::settings::Settings;
+use crate::options::shape::Shape;
 use crate::options::written::{Options, Payer};
 
 impl Plan {
@@ -33,6 +35,16 @@ impl Plan {
                 Some(budget.get_or_init(|| Registry::current().get(name)))
             }
         }
+    }
+
+    /// Takes what a config sets for its function. An install refuses what a function cannot take, but only
+    /// for those that it knows of.
+    pub(crate) fn take_overrides(&mut self, shape: Shape) {
+        self.function.overrides.read(|over| {
+            if shape.objection(&over.settings, over.has_a_guard()).is_none() {
+                self.options.apply(over);
+            }
+        });
     }
 
     /// Swaps the rate limit, the breaker and the budget for those of one `per` value.
@@ -83,7 +95,7 @@ impl Registry {
     }
 
     /// Those that were linked in, by label, and with `that_ran` any others that have run.
-    pub(super) fn attributes(&self, that_ran: bool) -> Vec<&'static Attribute> {
+    pub(crate) fn attributes(&self, that_ran: bool) -> Vec<&'static Attribute> {
         let mut all: Vec<_> =
             lock(&self.attributes).values().filter(|_| that_ran).map(|met| met.0).collect();
         #[cfg(feature = "discovery")]
@@ -96,15 +108,23 @@ impl Registry {
     /// Of every annotated function, and every named policy that has run.
     pub(crate) fn previews(&self) -> Vec<Preview> {
         let annotated = self.attributes(true).into_iter();
-        let annotated = annotated.map(|it| self.preview(self.plan_of(it), it.policy, it.per_call));
+        let annotated =
+            annotated.map(|it| self.preview(self.plan_of(it), it.shape, it.policy, it.per_call));
         let runs = lock(&self.runs).clone();
         annotated
-            .chain(runs.into_iter().map(|(name, plan)| self.preview(plan, Some(&name), &[])))
+            .chain(runs.into_iter().map(|(name, plan)| {
+                self.preview(plan, Shape { converts: true, ..Shape::PLAIN }, Some(&name), &[])
+            }))
             .collect()
     }
 
-    fn preview(&self, mut plan: Plan, policy: Option<&str>, per_call: &[&'static str]) -> Preview {
-        let hedges = plan.settings().hedge_after.is_some() || per_call.contains(&"hedge_after");
+    fn preview(
+        &self,
+        mut plan: Plan,
+        shape: Shape,
+        policy: Option<&str>,
+        per_call: &[&'static str],
+    ) -> Preview {
         let (policy, mut per_call) =
             (policy.map(|name| self.get::<NamedPolicy>(name)), per_call.to_vec());
         if let Some(policy) = &policy {
@@ -113,8 +133,10 @@ impl Registry {
                 per_call.retain(|option| !over.sets(option));
             });
         }
-        let ignores_hedge = !hedges && plan.settings().hedge().is_some();
-        plan.options.settings.hedge_after.take_if(|_| !hedges);
+        plan.take_overrides(shape);
+        plan.function.overrides.read(|over| per_call.retain(|option| !over.sets(option)));
+        let ignores_hedge = !shape.hedges && plan.settings().hedge().is_some();
+        plan.options.settings.hedge_after.take_if(|_| !shape.hedges);
         Preview { plan, policy: policy.map(|policy| policy.name.clone()), per_call, ignores_hedge }
     }
 }

@@ -4,7 +4,6 @@ use std::mem;
 use std::sync::PoisonError;
 use std::sync::RwLock;
 
-use super::function::Function;
 use crate::base::name::Name;
 use crate::base::shared::Ref;
 use crate::guard::breaker::SharedBreaker;
@@ -33,14 +32,21 @@ impl Resolved {
         self.rate_limit = policy.rate_limit.clone().or(self.rate_limit.take());
     }
 
+    /// The rate limit, unless it only observes.
+    pub(crate) fn pacer(&self) -> Option<&Ref<RateLimit>> {
+        self.rate_limit.as_ref().filter(|limit| !limit.only_observes())
+    }
+
+    #[inline]
+    pub(crate) fn has_a_guard(&self) -> bool {
+        self.breaker.is_some() || self.bulkhead.is_some() || self.rate_limit.is_some()
+    }
+
     /// Whether anything can hold up a first attempt, or needs to know when it began.
     #[inline]
     pub(crate) fn has_limits(&self) -> bool {
         let Settings { timeout, total_timeout, retry_for, .. } = self.settings;
-        timeout.or(total_timeout).or(retry_for).is_some()
-            || self.breaker.is_some()
-            || self.bulkhead.is_some()
-            || self.rate_limit.is_some()
+        timeout.or(total_timeout).or(retry_for).is_some() || self.has_a_guard()
     }
 
     /// Whether a policy of these options overrides the one of this name.
@@ -61,13 +67,6 @@ impl Resolved {
             _ => false,
         }
     }
-}
-
-/// What a call runs with.
-#[derive(Clone, Debug)]
-pub(crate) struct Plan {
-    pub(crate) function: Ref<Function>,
-    pub(crate) options: Resolved,
 }
 
 /// A policy that installs replace. It sets nothing until a config lists it.

@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::claims::Claims;
 use super::function::Function;
-use super::resolved::{NamedPolicy, Plan};
+use super::function::Plan;
+use super::resolved::NamedPolicy;
 use super::table::Table;
 use crate::base::shared::Ref;
 use crate::guard::breaker::{BreakerConfig, EndpointLists, SharedBreaker};
@@ -19,18 +20,12 @@ use crate::guard::bulkhead::{Bulkhead, BulkheadConfig};
 use crate::guard::membership::Membership;
 use crate::guard::rate_limit::{RateLimit, RateLimitConfig};
 use crate::options::attribute::Attribute;
-use crate::options::written::Options;
+use crate::options::written::{Options, Overrides};
 
 static GLOBAL: LazyLock<Registry> = LazyLock::new(|| Registry::new(true));
 
-#[cfg(feature = "test-util")]
-thread_local! {
-    /// The last one is in force.
-    static ISOLATED: std::cell::RefCell<Vec<Ref<Registry>>> = const { std::cell::RefCell::new(Vec::new()) };
-}
-
 pub(crate) struct Registry {
-    pub(crate) functions: Table<Function, ()>,
+    pub(crate) functions: Table<Function, Overrides>,
     pub(crate) breakers: Table<SharedBreaker, BreakerConfig>,
     pub(crate) budgets: Table<Budget, BudgetConfig>,
     pub(crate) bulkheads: Table<Bulkhead, BulkheadConfig>,
@@ -47,9 +42,6 @@ pub(crate) struct Registry {
     pub(super) tracks_latency: AtomicBool,
     /// Held for the whole of an install, so that two cannot interleave.
     pub(crate) installing: Mutex<()>,
-    /// A test's own.
-    #[cfg(feature = "test-util")]
-    pub(crate) environment: Ref<crate::report::environment::Environment>,
 }
 
 impl Registry {
@@ -69,8 +61,6 @@ impl Registry {
             fleet: Arc::default(),
             tracks_latency: AtomicBool::new(false),
             installing: Mutex::default(),
-            #[cfg(feature = "test-util")]
-            environment: Ref::counted(Default::default()),
         }
     }
 
@@ -78,7 +68,7 @@ impl Registry {
     #[inline]
     pub(crate) fn isolated() -> Option<Ref<Self>> {
         #[cfg(feature = "test-util")]
-        return ISOLATED.try_with(|stack| stack.borrow().last().cloned()).ok()?;
+        return crate::base::isolation::private();
         #[cfg(not(feature = "test-util"))]
         None
     }
@@ -108,23 +98,5 @@ impl Registry {
         let reports: Vec<_> = self.breakers.named().iter().filter_map(follow).collect();
         drop(installing);
         reports.into_iter().for_each(|report| report());
-    }
-}
-
-#[cfg(feature = "test-util")]
-impl Ref<Registry> {
-    /// Makes it this thread's until it [leaves](Self::leave).
-    pub(crate) fn enter(&self) {
-        Self::edit_stack(|stack| stack.push(self.clone()));
-    }
-
-    pub(crate) fn leave(&self) {
-        Self::edit_stack(|stack| stack.retain(|other| other.address() != self.address()));
-    }
-
-    fn edit_stack(edit: impl FnOnce(&mut Vec<Self>)) {
-        let _ = ISOLATED.try_with(|stack| edit(&mut stack.borrow_mut()));
-        let environment = Registry::isolated().map(|registry| registry.environment.clone());
-        crate::report::environment::Environment::set_private(environment);
     }
 }

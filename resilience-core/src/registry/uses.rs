@@ -7,7 +7,7 @@ use super::state::Registry;
 use crate::base::sync::lock;
 use crate::base::text::escaped;
 use crate::guard::entry::{EntryConfig, Kind};
-use crate::options::written::Options;
+use crate::options::written::{Options, Overrides};
 
 /// A name, and the function or policy that asks for it.
 pub(crate) struct Use {
@@ -75,8 +75,16 @@ impl Uses {
         self
     }
 
+    pub(crate) fn and_overrides(mut self, functions: &[(&str, &Overrides)]) -> Self {
+        for (name, Overrides(options)) in functions {
+            self.add(options, None, None, &format!("function {name:?}"));
+        }
+        self
+    }
+
     fn add(&mut self, options: &Options, function: Option<&str>, policy: Option<&str>, user: &str) {
         let names = options.names(function).chain(policy.map(|name| (Kind::Policy, name)));
+        let names = names.chain(function.map(|name| (Kind::Function, name)));
         let used = |(kind, name): (_, &str)| Use { kind, name: name.into(), user: user.into() };
         self.0.extend(names.map(used));
     }

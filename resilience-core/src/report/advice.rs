@@ -19,12 +19,15 @@ pub(crate) enum Advice {
 }
 
 impl Advice {
-    fn text(self) -> &'static str {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Undeclared, Self::Unkeyed, Self::NestedWrite, Self::NoFallback, Self::Unrecognised];
+
+    pub(crate) fn text(self) -> &'static str {
         match self {
             Self::Undeclared => {
                 "this function waits for something that may be a write, so a timeout or a lost \
                  connection there is not retried, unless you have marked that error `#[transient]`; \
-                 if the body is safe to run twice, say `idempotent = true`, and if not, \
+                 with reqwest, send with `send_checked()`; otherwise, if the body is safe to run twice, say `idempotent = true`, and if not, \
                  `idempotent = false` silences this"
             }
             Self::Unkeyed => {
@@ -67,11 +70,14 @@ impl Advised {
         }
         let (text, at) = (advice.text(), place.map(tracing::field::display));
         tracing::warn!(target: "resilience", %function, at, "{text}; this is logged once for each function");
-        // A first run seldom has a subscriber, and this must not wait for an incident to be read.
-        if cfg!(debug_assertions) && tracing::dispatcher::get_default(|to| to.is::<NoSubscriber>())
-        {
-            let at = place.map(|place| format!(" at {place}")).unwrap_or_default();
-            let _ = writeln!(std::io::stderr(), "resilience: `{function}`{at}: {text}");
-        }
+        let at = place.map(|place| format!(" at {place}")).unwrap_or_default();
+        print_if_unheard(format_args!("`{function}`{at}: {text}"));
+    }
+}
+
+/// A first run seldom has a subscriber, and a mistake must not wait for an incident to be read.
+pub(crate) fn print_if_unheard(warning: std::fmt::Arguments<'_>) {
+    if cfg!(debug_assertions) && tracing::dispatcher::get_default(|to| to.is::<NoSubscriber>()) {
+        let _ = writeln!(std::io::stderr(), "resilience: {warning}");
     }
 }

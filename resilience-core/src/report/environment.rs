@@ -16,11 +16,6 @@ use crate::base::shared::Ref;
 
 static GLOBAL: LazyLock<Environment> = LazyLock::new(Environment::default);
 
-#[cfg(feature = "test-util")]
-thread_local! {
-    static PRIVATE: std::cell::RefCell<Option<Ref<Environment>>> = const { std::cell::RefCell::new(None) };
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Environment {
     pub(crate) listeners: Listeners,
@@ -30,6 +25,10 @@ pub(crate) struct Environment {
     pub(crate) gauged_budgets: Gauged,
     #[cfg(feature = "test-util")]
     seeded: crate::base::sync::Mutex<Option<(u64, rand::rngs::SmallRng)>>,
+    #[cfg(feature = "test-util")]
+    pub(crate) injected: super::faults::Injected,
+    #[cfg(feature = "test-util")]
+    pub(crate) sweep: Option<std::sync::Arc<crate::base::sync::Mutex<super::faults::SweepRun>>>,
     no_delays: AtomicBool,
 }
 
@@ -37,7 +36,7 @@ impl Environment {
     #[inline]
     pub(crate) fn current() -> Ref<Self> {
         #[cfg(feature = "test-util")]
-        if let Ok(Some(private)) = PRIVATE.try_with(|private| private.borrow().clone()) {
+        if let Some(private) = crate::base::isolation::private() {
             return private;
         }
         Ref::Static(&GLOBAL)
@@ -68,9 +67,12 @@ impl Environment {
 
 #[cfg(feature = "test-util")]
 impl Environment {
-    /// `None` gives this thread the process's again.
-    pub(crate) fn set_private(private: Option<Ref<Self>>) {
-        let _ = PRIVATE.try_with(|current| current.replace(private));
+    pub(crate) fn for_a_test(
+        sweep: Option<std::sync::Arc<crate::base::sync::Mutex<super::faults::SweepRun>>>,
+    ) -> Self {
+        let environment = Self { no_delays: sweep.is_some().into(), sweep, ..Self::default() };
+        environment.seed(0);
+        environment
     }
 
     pub(crate) fn seed(&self, seed: u64) {

@@ -1,12 +1,13 @@
 //! The error for an attempt that the library itself ended or refused.
 
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use super::event::{ErrorKind, GiveUpReason};
 use crate::base::name::Name;
 use crate::base::text::{escaped, one_line};
-use crate::base::time::Nanos;
+use crate::base::time::{Nanos, Time};
 
 /// One of a call's own time limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,9 @@ pub enum Refusal {
     NoEndpoint,
     /// The wait for quota would be too long.
     RateLimit,
+    /// A test's fault. Unlike the others, it ends an attempt that was admitted.
+    #[cfg_attr(not(feature = "test-util"), allow(dead_code))]
+    Injected,
 }
 
 impl Refusal {
@@ -50,6 +54,7 @@ impl Refusal {
             Self::Bulkhead => ErrorKind::BulkheadFull,
             Self::NoEndpoint => ErrorKind::NoEndpoint,
             Self::RateLimit => ErrorKind::RateLimited,
+            Self::Injected => ErrorKind::Injected,
         }
     }
 
@@ -60,6 +65,7 @@ impl Refusal {
             Self::Bulkhead => GiveUpReason::BulkheadFull,
             Self::NoEndpoint => GiveUpReason::NoEndpoint,
             Self::RateLimit => GiveUpReason::RateLimited,
+            Self::Injected => GiveUpReason::RetriesExhausted,
         }
     }
 }
@@ -134,6 +140,8 @@ pub struct Error {
     pub(crate) no_effect: bool,
     /// The timeout would have been retried, had the function said that it is idempotent.
     pub(crate) is_withheld: bool,
+    /// When the guard that refused will admit again, or `NEVER` if that is not known.
+    pub(crate) admits_at: Time,
 }
 
 impl Error {
@@ -153,6 +161,11 @@ impl Error {
         self.attempts
     }
 
+    /// How long from now until the breaker or the rate limit that refused will admit again, where that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        (self.admits_at != Time::NEVER).then(|| (self.admits_at - Time::now()).duration())
+    }
+
     /// For a message that leaves the process, where the text of the body's own error must not go.
     #[cfg(feature = "tonic")]
     pub(crate) fn summary(&self) -> String {
@@ -166,6 +179,8 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.function)?;
         match &self.limit {
+            Cutoff::Expired(_, Nanos::MAX) => f.write_str("no reply came, by a test's fault")?,
+            Cutoff::Refused(Refusal::Injected, _) => f.write_str("refused, by a test's fault")?,
             Cutoff::Expired(Expiry::Attempt, limit) => write!(f, "timeout of {limit:?} reached")?,
             Cutoff::Expired(Expiry::Call, limit) => {
                 write!(f, "total timeout of {limit:?} reached")?

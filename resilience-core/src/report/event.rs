@@ -137,6 +137,8 @@ pub enum ErrorKind {
     Stopped,
     /// The wait for the rate limit would pass its `max_wait`, or a deadline.
     RateLimited,
+    /// A test's `Fault::Refuse` kept the body from running.
+    Injected,
 }
 
 spelled!(ErrorKind {
@@ -147,6 +149,7 @@ spelled!(ErrorKind {
     NoEndpoint = "no_endpoint",
     Stopped = "stopped",
     RateLimited = "rate_limited",
+    Injected = "injected",
 });
 
 /// Why a call made no further attempt. The first that applies is reported.

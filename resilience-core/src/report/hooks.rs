@@ -49,6 +49,7 @@ pub struct GiveUp {
     pub(crate) reason: GiveUpReason,
     pub(crate) attempts: u32,
     pub(crate) may_have_had_effect: bool,
+    pub(crate) in_doubt: bool,
     pub(crate) elapsed: Nanos,
 }
 
@@ -71,5 +72,10 @@ impl GiveUp {
     /// `false` only if every attempt is known to have changed nothing, and no fallback has failed.
     pub fn may_have_had_effect(&self) -> bool {
         self.may_have_had_effect
+    }
+
+    /// Whether some attempt may have taken effect, and got no final answer. See [`Report::in_doubt`](crate::Report::in_doubt).
+    pub fn in_doubt(&self) -> bool {
+        self.in_doubt
     }
 }

@@ -61,7 +61,7 @@ pub(crate) fn log_refusal(function: &Name, kind: ErrorKind, by: &Name) {
 
 #[inline]
 pub(crate) fn log_give_up(function: &Name, reason: GiveUpReason, attempts: u32, label: &str) {
-    if reason == GiveUpReason::Permanent || attempts == 0 {
+    if reason == GiveUpReason::Permanent && attempts == 1 || attempts == 0 {
         debug!(target: "resilience", %function, %reason, attempts, label = &*escaped(label), "gave up");
     } else {
         warn!(target: "resilience", %function, %reason, attempts, label = &*escaped(label), "gave up");

@@ -31,7 +31,8 @@ impl CounterKeys {
     }
 
     /// Starts each at zero, so that its first increase shows in a rate.
-    pub(crate) fn register_all(&self) {
+    pub(crate) fn register_all(&self, function: &str) {
+        count_failure(function, "timeout", 0);
         Counter::all().for_each(|counter| self.add(counter, 0));
     }
 }
@@ -71,6 +72,13 @@ fn metric(counter: Counter) -> (Metric, Option<(&'static str, &'static str)>) {
     }
 }
 
+const FAILURES: Metric =
+    Metric("resilience_failures_total", "Attempts that failed, by the error's label.");
+
+pub(crate) fn count_failure(function: &str, label: &str, amount: u64) {
+    metrics::counter!(FAILURES.0, "function" => label_value(function), "label" => label_value(label)).increment(amount);
+}
+
 const CALL_DURATION: Metric =
     Metric("resilience_call_duration_seconds", "Time of whole calls, waits included.");
 
@@ -80,6 +88,7 @@ pub(crate) fn time_call(function: &str, outcome: &'static str, took: Nanos) {
 }
 
 pub(crate) fn describe() {
+    FAILURES.describe_counter();
     describe_histogram!(CALL_DURATION.0, CALL_DURATION.1);
     Counter::all().for_each(|counter| metric(counter).0.describe_counter());
 }

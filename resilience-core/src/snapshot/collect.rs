@@ -2,7 +2,11 @@
 
 use std::collections::HashMap;
 
+use std::time::Duration;
+
+use super::advice;
 use super::fleet::FleetSnapshot;
+use super::records::GiveUpSnapshot;
 use super::records::{FunctionSnapshot, LatencySnapshot, Snapshot, TimeoutAdvice};
 use super::settings::SettingsSnapshot;
 use crate::base::time::{Nanos, Time};
@@ -12,6 +16,7 @@ use crate::registry::plans::Preview;
 use crate::report::counters::Counter;
 use crate::report::event::GiveUpReason;
 use crate::report::latency::Summary;
+use crate::report::trouble::LatestGiveUp;
 
 /// Below this, the 99th percentile is only the slowest attempt.
 const ATTEMPTS_FOR_ADVICE: u64 = 100;
@@ -35,27 +40,43 @@ const ATTEMPTS_FOR_ADVICE: u64 = 100;
 /// # }
 /// ```
 pub fn snapshot() -> Snapshot {
-    let registry = Registry::current();
+    of(&Registry::current())
+}
+
+pub(crate) fn of(registry: &Registry) -> Snapshot {
     // First, because this enters the names of functions that have not run.
-    let (functions, now) = (functions(&registry), Time::now());
-    Snapshot {
-        functions,
+    let named = |one: &Preview| (one.plan.function.name.clone(), SettingsSnapshot::of(one));
+    let mut settings: HashMap<_, _> = registry.previews().iter().rev().map(named).collect();
+    let (functions, now) = (registry.functions.values(), Time::now());
+    let names = functions.iter().map(|one| (one.number, one.name.as_str())).collect();
+    let mut snapshot = Snapshot {
+        advice: Vec::new(),
+        functions: functions
+            .iter()
+            .map(|one| function(one, settings.remove(&one.name), &names, now))
+            .collect(),
         breakers: registry.breakers.values().iter().map(|one| one.snapshot(now)).collect(),
         budgets: registry.budgets.values().iter().map(|one| one.snapshot(now)).collect(),
         bulkheads: registry.bulkheads.values().iter().map(|one| one.snapshot(now)).collect(),
         rate_limits: registry.rate_limits.values().iter().map(|one| one.snapshot(now)).collect(),
         fleet: FleetSnapshot::of(&registry.fleet),
-    }
+    };
+    snapshot.advice = advice::about(&snapshot, &functions, now);
+    snapshot
 }
 
-fn functions(registry: &Registry) -> Vec<FunctionSnapshot> {
-    let named = |one: &Preview| (one.plan.function.name.clone(), SettingsSnapshot::of(one));
-    let mut settings: HashMap<_, _> = registry.previews().iter().rev().map(named).collect();
-    let functions = registry.functions.values();
-    functions.iter().map(|one| function(one, settings.remove(&one.name))).collect()
+fn give_up(reason: GiveUpReason, latest: LatestGiveUp, now: Time) -> GiveUpSnapshot {
+    let LatestGiveUp { at, label, attempts, in_doubt } = latest;
+    let ago = Duration::from_secs((now - at).duration().as_secs());
+    GiveUpSnapshot { reason, label, attempts, in_doubt, ago }
 }
 
-fn function(function: &Function, settings: Option<SettingsSnapshot>) -> FunctionSnapshot {
+fn function(
+    function: &Function,
+    settings: Option<SettingsSnapshot>,
+    names: &HashMap<u32, &str>,
+    now: Time,
+) -> FunctionSnapshot {
     // Ends are read before starts, so that no call is seen to end without having started.
     let count = |counter| function.counters.get(counter);
     let give_ups = GiveUpReason::ALL.iter().map(|&reason| (reason, count(Counter::GaveUp(reason))));
@@ -86,6 +107,18 @@ fn function(function: &Function, settings: Option<SettingsSnapshot>) -> Function
         cancelled,
         unrecognised_errors: count(Counter::Unrecognised),
         withheld_retries: count(Counter::Withheld),
+        failures: function.trouble.by_label(),
+        latest_give_ups: function
+            .trouble
+            .give_ups()
+            .into_iter()
+            .map(|(reason, latest)| give_up(reason, latest, now))
+            .collect(),
+        callers: function
+            .callers
+            .numbers()
+            .filter_map(|number| Some((*names.get(&number)?).to_owned()))
+            .collect(),
         latency: function.latency.summary().map(latency),
     }
 }

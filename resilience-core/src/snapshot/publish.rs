@@ -33,7 +33,11 @@ const SUGGESTED: Metric =
 pub fn publish_metrics() {
     let (environment, snapshot) = (Environment::current(), snapshot());
     describe();
-    Registry::current().functions.values().iter().for_each(|one| one.metrics.register_all());
+    Registry::current()
+        .functions
+        .values()
+        .iter()
+        .for_each(|one| one.metrics.register_all(&one.name));
     snapshot.functions.iter().for_each(publish_latency);
     BreakerSnapshot::publish(&snapshot.breakers, &environment.gauged_breakers);
     BudgetSnapshot::publish(&snapshot.budgets, &environment.gauged_budgets);

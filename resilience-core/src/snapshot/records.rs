@@ -42,6 +42,8 @@ impl Snapshot {
 record! {
     /// Everything, sorted by name. Its `Display` is a set of tables.
     pub struct Snapshot {
+        /// What the calls so far suggest is wrong, each with its fix. The most pressing is first.
+        pub advice: Vec<String>,
         /// Annotated functions, whether they have run or not, and policies that have run.
         pub functions: Vec<FunctionSnapshot>,
         /// Named breakers, and live ones from `Breaker::new`, which may share a name.
@@ -88,8 +90,29 @@ record! {
         /// Timeouts and other transient failures that were not retried, because the attempt may have
         /// written. Those of a function with `idempotent = false` are left out.
         pub withheld_retries: u64,
+        /// Attempts that failed, by their error's label, such as `http_401`. Past 64 labels, the rest are `other`.
+        pub failures: BTreeMap<String, u64>,
+        /// For each reason, the latest call that made an attempt and gave up.
+        pub latest_give_ups: Vec<GiveUpSnapshot>,
+        /// Up to 16 of the functions whose bodies have called it.
+        pub callers: Vec<String>,
         /// `None` unless [`track_latency`](crate::Config::track_latency) is on.
         pub latency: Option<LatencySnapshot>,
+    }
+
+    /// One call that gave up.
+    pub struct GiveUpSnapshot {
+        /// Why no further attempt was made.
+        pub reason: GiveUpReason,
+        /// Its last error's label.
+        pub label: &'static str,
+        /// The attempts that it made.
+        pub attempts: u32,
+        /// Whether it left a write [in doubt](crate::Report::in_doubt).
+        pub in_doubt: bool,
+        /// How long ago that was, in whole seconds.
+        #[cfg_attr(feature = "serde", serde(rename = "ago_seconds", serialize_with = "crate::base::record::seconds"))]
+        pub ago: Duration,
     }
 
     /// How long a function's latest 10,000 to 20,000 attempts took, to within 1%.

@@ -14,6 +14,7 @@ impl Display for Snapshot {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let functions = || self.functions.iter();
         let tables = [
+            table("ADVICE", self.advice.iter().map(|sentence| row![sentence])),
             table(
                 "FUNCTION|CALLS|ATTEMPTS|RETRIES|SAVED|TIMEOUTS|CANCELLED|GAVE UP",
                 functions().map(counts),

@@ -63,6 +63,11 @@ impl ShedLayer {
     async fn admit(&self) -> Option<Serving> {
         let keeps_up =
             self.lag.admits(self.bulkhead.max_latency().unwrap_or(Nanos::MAX), Time::now());
+        let observer = Some(&self.bulkhead.observer).filter(|it| it.is_on());
+        if let (Some(observer), false) = (observer, keeps_up) {
+            observer.count(Kind::Bulkhead, &self.bulkhead.name);
+            return Some(Bulkhead::pass_by(&self.bulkhead));
+        }
         keeps_up.then(|| Bulkhead::serve(&self.bulkhead))?.await
     }
 

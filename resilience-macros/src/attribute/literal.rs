@@ -104,11 +104,25 @@ pub(super) fn flag(key: &Ident, literal: &Lit) -> syn::Result<bool> {
 
 pub(super) fn name(key: &Ident, literal: &Lit) -> syn::Result<String> {
     match literal {
+        Lit::Str(text) if key == "rate_limit" && is_a_rate(&text.value()) => {
+            let rate = text.value();
+            fail(
+                literal,
+                format!(
+                    "`rate_limit` takes a name, such as \"api\"; set `rate = {rate:?}` under `[rate_limits.api]` in your config"
+                ),
+            )
+        }
         Lit::Str(text) if !text.value().trim().is_empty() => Ok(text.value()),
         _ => {
             fail(literal, format!("`{key}` needs a name in quotes, such as `{key} = \"payments\"`"))
         }
     }
+}
+
+fn is_a_rate(text: &str) -> bool {
+    let count = text.split_once('/').or(text.split_once(" per "));
+    count.is_some_and(|(count, _)| count.trim().parse::<f64>().is_ok())
 }
 
 #[cfg(test)]

@@ -50,4 +50,9 @@ pub async fn bad_crate() -> std::io::Result<()> {
     Ok(())
 }
 
+#[resilient(rate_limit = "5/s")]
+pub async fn rate_for_a_name() -> std::io::Result<()> {
+    Ok(())
+}
+
 fn main() {}

@@ -92,3 +92,12 @@ fn mistakes_have_their_key_and_fix() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn an_empty_document_loads_but_does_not_undo_a_config() {
+    let _env = resilience_core::test_util::isolate();
+    let empty = || serde_json::from_str::<resilience_core::Config>("null").unwrap();
+    empty().install_exact().unwrap();
+    crate::support::reload("[budgets.kept]");
+    assert!(empty().install_exact().unwrap_err().to_string().contains("the config is empty"));
+}

@@ -5,6 +5,7 @@ mod defaults;
 mod durations;
 mod embedded;
 mod format;
+mod functions;
 mod limits;
 mod live;
 mod mistakes;

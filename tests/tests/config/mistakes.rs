@@ -59,7 +59,7 @@ fn characters_that_an_editor_hides_are_named() {
     let error = |text| Config::from_toml(text).unwrap_err().to_string();
     assert_eq!(
         error("track_latency\u{A0}= true"),
-        "line 1: `track_latency\u{A0}= true` has the invisible character U+00A0; retype its spaces"
+        "line 1: `track_latency\u{A0}= true` has the invisible character U+00A0; retype that line"
     );
     assert_eq!(
         error("[breakers.a]\rprobes = 1\r"),

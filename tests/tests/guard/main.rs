@@ -2,5 +2,7 @@
 
 mod adaptive;
 mod endpoints;
+mod keys;
+mod observing;
 mod rate_limits;
 mod shared_state;

@@ -94,7 +94,13 @@ async fn the_json_has_the_exact_figures() {
         json!({
             "name": "order", "calls": 10, "attempts": 12, "retries": 3, "retry_share": 0.25,
             "successes": 4, "saved_by_retry": 2, "timeouts": 2, "cancelled": 1, "latency": null,
-            "withheld_retries": 0, "hedges": 0, "unrecognised_errors": 0,
+            "withheld_retries": 0, "callers": [], "failures": { "Down": 4, "Rejected": 1, "timeout": 2 },
+            "latest_give_ups": [
+                { "reason": "permanent", "label": "Rejected", "attempts": 1, "in_doubt": false, "ago_seconds": 22.0 },
+                { "reason": "retries_exhausted", "label": "timeout", "attempts": 2, "in_doubt": false, "ago_seconds": 20.0 },
+                { "reason": "breaker_open", "label": "Down", "attempts": 1, "in_doubt": false, "ago_seconds": 10.0 },
+            ],
+            "hedges": 0, "unrecognised_errors": 0,
             "give_ups": { "permanent": 1, "retries_exhausted": 1, "breaker_open": 3 },
             "settings": {
                 "retries": 1, "backoff": "none", "base_delay_seconds": 0.1, "max_delay_seconds": 2.0,
@@ -112,6 +118,7 @@ async fn the_json_has_the_exact_figures() {
             "failure_rate": 0.5, "slow_rate": 0.0, "times_opened": 2, "time_open_seconds": 20.0,
             "last_cause": "probe_failed", "rounds_closed": 1, "rounds_reopened": 1,
             "keys": 0, "open_keys": 0, "adaptive": false, "limit": null, "limited_keys": 0,
+            "troubled_keys": [], "observe": false, "would_refuse": 0,
         }),
     );
     has(
@@ -122,7 +129,7 @@ async fn the_json_has_the_exact_figures() {
         "bulkheads",
         json!({
             "name": "pool", "available": 1, "max_concurrent": 1, "waiting": 0, "max_waiting": 0,
-            "refused": 1, "limit": null, "max_latency": null,
+            "refused": 1, "limit": null, "max_latency": null, "observe": false, "would_refuse": 0,
         }),
     );
 }
@@ -194,6 +201,8 @@ async fn metric_names_labels_and_types_are_fixed() {
         "resilience_bulkhead_waiting{bulkhead} gauge",
         "resilience_calls_total{function} counter",
         "resilience_cancelled_total{function} counter",
+        "resilience_failures_total{function,label} counter",
+        "resilience_would_refuse_total{kind,name} counter",
         "resilience_give_ups_total{function,reason} counter",
         "resilience_latency_p50_seconds{function} gauge",
         "resilience_latency_p99_seconds{function} gauge",

@@ -55,7 +55,7 @@ async fn a_dropped_instance_does_not_stay_open_in_the_metrics() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn keys_are_counted_but_never_named() {
+async fn keys_are_named_in_the_snapshot_but_never_in_metrics() {
     let (_env, recorder) = (test_util::isolate(), recorder());
     let _recording = metrics::set_default_local_recorder(&recorder);
     Config::new().breaker("hosts", TOUCHY).install().unwrap();
@@ -72,9 +72,8 @@ async fn keys_are_counted_but_never_named() {
         breaker_opened_total{breaker="hosts"} 20
         breaker_state{breaker="hosts",state="closed"} 1"#,
     );
-    for text in [page.0, now.to_string(), serde_json::to_string(&now).unwrap()] {
-        assert!(!text.contains("tenant"), "{text}");
-    }
+    assert!(!page.0.contains("tenant"), "{}", page.0);
+    assert_eq!((hosts.troubled_keys.len(), &*hosts.troubled_keys[0].key), (20, "tenant-0"));
 }
 
 /// The only test here on the process's own registry, since a private one belongs to one thread.

@@ -3,7 +3,7 @@
 use http::{HeaderMap, Method, StatusCode};
 use uuid::{Uuid, Version};
 
-use super::method::{MethodKind, has_key};
+use super::method::{KEY, MethodKind, has_key};
 use super::status::{is_error, of_response};
 use super::{StatusError, chosen_key};
 use crate::classify::transient::Verdict;
@@ -97,6 +97,10 @@ impl Sending {
         let is_unkeyed_write = kind == MethodKind::Write && !keyed;
         let effect = is_unkeyed_write.then(|| PendingEffect::open(Effect::Write)).flatten();
         let write = (kind != MethodKind::Read).then(PendingWrite::open);
+        if let Some(key) = headers.get(KEY).filter(|_| write.is_some()) {
+            let key = String::from_utf8_lossy(key.as_bytes()).into_owned();
+            context::innermost(|scope| scope.notes.effects.doubt.note_key(key));
+        }
         Self {
             kind,
             keyed,
@@ -169,11 +173,16 @@ impl Sending {
     }
 
     pub(super) fn failed(self, verdict: &mut Verdict) {
+        // The body may turn this error into one that says less.
+        if self.write.is_some() && verdict.leaves_doubt() {
+            context::innermost(|scope| scope.notes.effects.doubt.raise());
+        }
         if verdict.no_effect {
             self.never_sent();
             // The caller gets only the last error, and will take its word for the whole call.
             verdict.no_effect =
-                context::innermost(|scope| scope.notes.effects.are_in_doubt()) != Some(true);
+                context::innermost(|scope| scope.notes.effects.include_an_unproven_write())
+                    != Some(true);
         }
         if verdict.already_retried && verdict.transient {
             // A handler with no attribute in between passes the mark on as well.

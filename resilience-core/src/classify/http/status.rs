@@ -1,5 +1,6 @@
 //! Which HTTP statuses are worth a retry.
 
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use http::{HeaderMap, StatusCode};
@@ -12,33 +13,30 @@ use crate::classify::quota;
 use crate::classify::transient::{Class, Outcome, Verdict};
 
 pub(super) fn of_status(status: StatusCode, keyed: bool) -> Verdict {
+    let label = label(status);
     match status.as_u16() {
-        408 => Verdict::timeout("http_408"),
+        408 | 504 | 524 => Verdict::timeout(label),
         // The first request with this key is still being processed.
-        409 if keyed => Verdict::transient("http_409").counting_as(Outcome::Success),
-        425 => Verdict::transient("http_425").without_effect(),
-        429 => Verdict { over_quota: true, ..Verdict::transient("http_429").without_effect() },
-        500 => Verdict::transient("http_500"),
-        502 => Verdict::transient("http_502"),
-        503 => Verdict::transient("http_503").of_class(Class::Unavailable),
-        504 => Verdict::timeout("http_504"),
-        // Cloudflare's words for an origin that is down, slow or out of reach. None proves that
-        // the request never arrived: it may have been passed on by a service that wrote first.
-        520 => Verdict::transient("http_520"),
-        521 => Verdict::transient("http_521"),
-        522 => Verdict::transient("http_522"),
-        523 => Verdict::transient("http_523"),
-        524 => Verdict::timeout("http_524"),
-        525 => Verdict::transient("http_525"),
-        527 => Verdict::transient("http_527"),
-        530 => Verdict::transient("http_530"),
-        // "Overloaded", at several APIs.
-        529 => Verdict::transient("http_529"),
-        ..500 => Verdict::permanent("http_4xx"),
-        501 | 505 => Verdict::permanent("http_5xx"),
+        409 if keyed => Verdict::transient(label).counting_as(Outcome::Success),
+        425 => Verdict::transient(label).without_effect(),
+        429 => Verdict { over_quota: true, ..Verdict::transient(label).without_effect() },
+        503 => Verdict::transient(label).of_class(Class::Unavailable),
+        // 529 is "overloaded", at several APIs. The others past 520 are Cloudflare's words for an origin that is
+        // down or out of reach. None proves that the request never arrived: it may have been passed on by a
+        // service that wrote first.
+        500 | 502 | 520..=523 | 525 | 527 | 529 | 530 => Verdict::transient(label),
+        ..500 | 501 | 505 => Verdict::permanent(label),
         // Such as 507, or 526 for an origin's bad certificate: no use retrying, but no sign of health either.
-        _ => Verdict::permanent("http_5xx").counting_as(Outcome::Failure),
+        _ => Verdict::permanent(label).counting_as(Outcome::Failure),
     }
+}
+
+/// Such as `http_401`.
+fn label(status: StatusCode) -> &'static str {
+    static LABELS: LazyLock<String> =
+        LazyLock::new(|| (100..1_000).map(|code| format!("http_{code}")).collect());
+    const WIDTH: usize = "http_000".len();
+    &LABELS[usize::from(status.as_u16() - 100) * WIDTH..][..WIDTH]
 }
 
 /// Advice can change the retry, but never how the status counts for a breaker.

@@ -18,9 +18,9 @@ impl Source {
 }
 
 /// What one key was given, by a file and by a variable. The one that wins is last.
-pub(super) struct Given<'a>(pub(super) Vec<(&'a Node, Source)>);
+pub(super) struct Layers<'a>(pub(super) Vec<(&'a Node, Source)>);
 
-impl<'a> Given<'a> {
+impl<'a> Layers<'a> {
     fn winner(&self) -> &'a Node {
         self.0[self.0.len() - 1].0
     }
@@ -101,7 +101,7 @@ impl de::Error for Mistake {
     }
 }
 
-impl<'de> Deserializer<'de> for Given<'_> {
+impl<'de> Deserializer<'de> for Layers<'_> {
     type Error = Mistake;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
@@ -135,7 +135,7 @@ impl<'de> Deserializer<'de> for Given<'_> {
     }
 }
 
-struct Fields<'a>(std::collections::VecDeque<(&'static str, Given<'a>)>);
+struct Fields<'a>(std::collections::VecDeque<(&'static str, Layers<'a>)>);
 
 impl<'de> MapAccess<'de> for Fields<'_> {
     type Error = Mistake;

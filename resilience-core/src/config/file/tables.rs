@@ -2,7 +2,7 @@
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 
-use super::keys::{Given, Mistake};
+use super::keys::{Layers, Mistake};
 use super::tree::Node;
 use crate::base::check::Check;
 use crate::base::name::{MAX_NAMES, Name};
@@ -15,20 +15,30 @@ use crate::guard::entry::EntryConfig;
 use crate::options::written::Options;
 use crate::policy::Policy;
 
-const TOP_LEVEL: [&str; 7] =
-    ["breakers", "budgets", "bulkheads", "rate_limits", "policies", "defaults", "track_latency"];
+const TOP_LEVEL: [&str; 8] = [
+    "breakers",
+    "budgets",
+    "bulkheads",
+    "rate_limits",
+    "policies",
+    "functions",
+    "defaults",
+    "track_latency",
+];
 const DEFAULTS: [&str; 4] = ["breaker", "budget", "bulkhead", "rate_limit"];
 
 pub(super) fn config(root: &Node, source: Source) -> Result<Config, ConfigError> {
-    root.table("a table with keys such as `breakers` and `policies`")?;
     let mut config = Config::new();
-    for (key, given) in Given(vec![(root, source)]).by_key(&TOP_LEVEL)? {
+    config.origin.is_blank =
+        root.table("a table with keys such as `breakers` and `policies`")?.is_empty();
+    for (key, given) in Layers(vec![(root, source)]).by_key(&TOP_LEVEL)? {
         match key {
             "breakers" => config.breakers.entries = entries(given)?,
             "budgets" => config.budgets.entries = entries(given)?,
             "bulkheads" => config.bulkheads.entries = entries(given)?,
             "rate_limits" => config.rate_limits.entries = entries(given)?,
             "policies" => config.policies.entries = entries(given)?,
+            "functions" => config.functions.entries = entries(given)?,
             "defaults" => all_defaults(&mut config, &given)?,
             _ => config.track_latency = given.read(key, scalar::flag)?,
         }
@@ -36,7 +46,7 @@ pub(super) fn config(root: &Node, source: Source) -> Result<Config, ConfigError>
     Ok(config)
 }
 
-fn all_defaults(config: &mut Config, given: &Given<'_>) -> Result<(), ConfigError> {
+fn all_defaults(config: &mut Config, given: &Layers<'_>) -> Result<(), ConfigError> {
     for (node, _) in &given.0 {
         node.table("a table for each kind, such as [defaults.breaker]")?;
     }
@@ -54,7 +64,9 @@ fn all_defaults(config: &mut Config, given: &Given<'_>) -> Result<(), ConfigErro
     Ok(())
 }
 
-fn defaults<C: EntryConfig + DeserializeOwned>(given: Given<'_>) -> Result<Option<C>, ConfigError> {
+fn defaults<C: EntryConfig + DeserializeOwned>(
+    given: Layers<'_>,
+) -> Result<Option<C>, ConfigError> {
     let (heading, mut all) = (defaults_heading(C::KIND), C::default());
     for (node, source) in given.0 {
         let read = entry(node, source, C::check_as_defaults);
@@ -64,7 +76,7 @@ fn defaults<C: EntryConfig + DeserializeOwned>(given: Given<'_>) -> Result<Optio
 }
 
 fn entries<C: EntryConfig + DeserializeOwned>(
-    given: Given<'_>,
+    given: Layers<'_>,
 ) -> Result<Vec<Entry<C>>, ConfigError> {
     let mut entries = Vec::new();
     for (section, source) in given.0 {
@@ -91,7 +103,7 @@ fn entry<C: EntryConfig + DeserializeOwned>(
     let keys = node.table(format_args!(
         "the settings of a {noun}, under a heading such as [{section}.NAME]"
     ))?;
-    let config = C::deserialize(Given(vec![(node, source)])).map_err(|Mistake(error)| error)?;
+    let config = C::deserialize(Layers(vec![(node, source)])).map_err(|Mistake(error)| error)?;
     check(&config).map_err(|invalid| {
         let key = keys.iter().find(|it| letters(&it.key) == letters(invalid.field));
         ConfigError::new(&invalid.to_string()).on_line(key.unwrap_or(node).line)

@@ -67,8 +67,9 @@ fn read(path: &Path) -> Result<Config, ConfigError> {
     check_size(bytes.len())?;
     // A byte order mark makes it UTF-16, which Windows tools write.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        let line = text.find(char::REPLACEMENT_CHARACTER).map(|at| Lines::of(&text).at(at));
+    // Without a mark, UTF-16 shows as zeros between the letters.
+    if is_malformed || text.contains('\0') {
+        let line = text.find([char::REPLACEMENT_CHARACTER, '\0']).map(|at| Lines::of(&text).at(at));
         return Err(
             ConfigError::new("this is not UTF-8 text; save the file as UTF-8").on_line(line)
         );
@@ -106,18 +107,17 @@ fn parse(text: &str) -> Result<Config, ConfigError> {
         let line = error.span().map(|span| lines.at(span.start));
         ConfigError::new(&explain_syntax(error.message(), text_of(line))).on_line(line)
     })?;
-    let is_blank = document.get_ref().is_empty();
     let root = node("", 0, DeValue::Table(document.into_inner()), &lines);
-    let mut config = tables::config(&root, Source::File).map_err(|error| {
+    let config = tables::config(&root, Source::File).map_err(|error| {
         let line = text_of(error.line());
         error.reworded(|message| explain_entry(message, line))
     })?;
-    config.origin.is_blank = is_blank;
     config.breakers.check_over(&Installed::default())?;
     config.budgets.check_over(&Installed::default())?;
     config.bulkheads.check_over(&Installed::default())?;
     config.rate_limits.check_over(&Installed::default())?;
     config.policies.check_over(&Installed::default())?;
+    config.functions.check_over(&Installed::default())?;
     Ok(config)
 }
 
@@ -163,10 +163,10 @@ fn explain_syntax(message: &str, line: &str) -> String {
         |c: &char| c.is_whitespace() && !c.is_ascii() || "\u{200B}\u{FEFF}".contains(*c);
     if let Some(space) = code.chars().find(invisible) {
         let space = u32::from(space);
-        return format!("`{line}` has the invisible character U+{space:04X}; retype its spaces");
+        return format!("`{line}` has the invisible character U+{space:04X}; retype that line");
     }
     let plain = |value: &str| {
-        !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || " ._-%".contains(c))
+        !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || " ._-%/".contains(c))
     };
     match line.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
         _ if message.contains("duplicate") => format!("{message}, in `{line}`; keep one"),

@@ -107,6 +107,10 @@ impl<'de> Visitor<'de> for NodeAt {
         Ok(Shape::Table(Vec::new()))
     }
 
+    fn visit_none<E: de::Error>(self) -> Result<Shape, E> {
+        self.visit_unit()
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape, A::Error> {
         self.gather(|below| list.next_element_seed(below)).map(Shape::List)
     }

@@ -51,6 +51,8 @@ pub struct BreakerConfig {
     pub(super) probes: Option<u32>,
     #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::count"))]
     pub(super) max_keys: Option<u32>,
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::flag"))]
+    pub(super) observe: Option<bool>,
     /// Only a file sets it. Code forces a breaker through its handle.
     #[cfg_attr(feature = "serde", serde(deserialize_with = "file::force"))]
     pub(super) force: Option<Mode>,
@@ -71,6 +73,7 @@ impl BreakerConfig {
             open_for: None,
             probes: None,
             max_keys: None,
+            observe: None,
             force: None,
         }
     }
@@ -80,7 +83,7 @@ impl BreakerConfig {
     ///
     /// That is the default, unless a threshold is set. `false` gives the classic breaker, which by
     /// default opens for 5s when half of the last 100 attempts failed. Beside `true`, only
-    /// [`open_for`](Self::open_for) and [`max_keys`](Self::max_keys) can be set.
+    /// `open_for`, `max_keys` and `observe` can be set.
     ///
     /// ```
     /// use resilience_core::{BreakerConfig, Config};
@@ -141,6 +144,12 @@ impl BreakerConfig {
     /// Attempts admitted while half-open. All must succeed; one failure reopens. Default 3.
     pub const fn probes(mut self, attempts: u32) -> Self {
         self.probes = Some(attempts);
+        self
+    }
+
+    /// Runs its rules and counts what it would have refused, but holds nothing back, unless it is forced open. Default false.
+    pub const fn observe(mut self, only_observe: bool) -> Self {
+        self.observe = Some(only_observe);
         self
     }
 
@@ -221,6 +230,7 @@ impl EntryConfig for BreakerConfig {
             open_for: self.open_for.or(base.open_for),
             probes: self.probes.or(base.probes),
             max_keys: self.max_keys.or(base.max_keys),
+            observe: self.observe.or(base.observe),
             force: self.force.or(base.force),
         }
     }
@@ -232,8 +242,8 @@ impl EntryConfig for BreakerConfig {
             // If it is adaptive by its own word, the check refuses it.
             config.adaptive = self.adaptive;
         } else if config.adaptive == Some(true) {
-            let Self { adaptive, open_for, max_keys, force, .. } = config;
-            config = Self { adaptive, open_for, max_keys, force, ..Self::new() };
+            let Self { adaptive, open_for, max_keys, observe, force, .. } = config;
+            config = Self { adaptive, open_for, max_keys, observe, force, ..Self::new() };
         }
         let most = config.rules().extent.most_calls();
         Self {
@@ -293,6 +303,6 @@ impl EntryConfig for BreakerConfig {
     }
 
     fn keep_file_keys(&mut self, earlier: &Self) {
-        self.force = earlier.force;
+        self.force = self.force.or(earlier.force);
     }
 }

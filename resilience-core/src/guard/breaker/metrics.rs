@@ -1,5 +1,8 @@
 //! The gauges that are set from a breaker's snapshot.
 
+use super::transition_metrics::start_at_zero;
+use crate::guard::entry::Kind;
+use crate::guard::observer;
 use metrics::describe_gauge;
 
 use super::BreakerSnapshot;
@@ -41,7 +44,8 @@ fn publish_name(name: &str, namesakes: &[BreakerSnapshot]) {
     let (label, worst) = (("breaker", name), namesakes.iter().max_by_key(trouble));
     let figure = |read: fn(&BreakerSnapshot) -> f64| worst.map_or(0.0, read);
     set_state(name, worst.map_or(BreakerState::Closed, |one| one.state));
-    OPENED.add(label, 0);
+    start_at_zero(name);
+    observer::publish(Kind::Breaker, name, 0);
     FAILURE_RATIO.set(label, figure(|one| one.failure_rate));
     SLOW_RATIO.set(label, figure(|one| one.slow_rate));
     OPEN_SECONDS.set(label, figure(|one| one.time_open.as_secs_f64()));

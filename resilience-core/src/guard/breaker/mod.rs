@@ -36,7 +36,7 @@ pub use self::config::BreakerConfig;
 pub(crate) use self::history::warn;
 pub(crate) use self::permit::BreakerPermit;
 pub(crate) use self::replicas::{Destination, EndpointLists, Route};
-pub use self::report::BreakerSnapshot;
+pub use self::report::{BreakerSnapshot, KeySnapshot};
 pub(crate) use self::rules::Mode;
 pub(crate) use self::shared::SharedBreaker;
 pub(crate) use self::waiter::BreakerWaiter;

@@ -13,7 +13,7 @@ use crate::report::error::Refusal;
 
 pub(crate) struct BreakerPermit {
     pub(super) breaker: Ref<SharedBreaker>,
-    /// `None` for a call that goes in on its caller's.
+    /// `None` for a call that goes in on its caller's, or only because of `observe`.
     pub(super) ticket: Option<Ticket>,
 }
 
@@ -25,7 +25,7 @@ impl BreakerPermit {
             Some(ticket) => Some(breaker.circuit.sample(ticket, clock.now())),
             None if breaker.shut_until(clock.now()).is_some() => return Err(Refusal::Breaker),
             None if context::is_lent(breaker.address()) => None,
-            None => Some(breaker.admit_in_trouble(clock.now())?),
+            None => breaker.admit_in_trouble(clock.now())?,
         };
         Ok(Self { breaker: breaker.clone(), ticket })
     }

@@ -1,5 +1,7 @@
 //! What a breaker shows of itself: its snapshot.
 
+use crate::base::mask::masked;
+use crate::guard::observer;
 use std::time::Duration;
 
 use super::SharedBreaker;
@@ -48,18 +50,36 @@ record! {
         pub limit: Option<f64>,
         /// How many of its keys are limited.
         pub limited_keys: u64,
-        /// For the table: a few of the endpoints that are not closed.
-        #[cfg_attr(feature = "serde", serde(skip))]
-        troubled: String,
+        /// The first 100, by name, of its keys and endpoints that are not closed.
+        pub troubled_keys: Vec<KeySnapshot>,
+        /// Whether it only observes.
+        pub observe: bool,
+        /// Attempts that it let through only because of that.
+        pub would_refuse: u64,
+    }
+
+    /// The breaker of one `per` value or endpoint.
+    pub struct KeySnapshot {
+        /// The value, as logs show it: whole if it is a host name or has at most 16 bytes, and otherwise as its
+        /// start and a digest.
+        pub key: String,
+        /// Its state.
+        pub state: BreakerState,
+        /// Whether something holds it there.
+        pub forced: bool,
     }
 }
 
-fn name_a_few(mut endpoints: Vec<(Name, BreakerState)>) -> String {
-    const NAMED: usize = 3;
-    endpoints.sort_by(|(one, _), (other, _)| one.as_str().cmp(other.as_str()));
-    let named = endpoints.iter().take(NAMED).map(|(key, state)| format!("{key} is {state}"));
-    let rest = (endpoints.len() > NAMED).then(|| format!("and {} more", endpoints.len() - NAMED));
-    named.chain(rest).collect::<Vec<_>>().join(", ")
+const MAX_KEYS_LISTED: usize = 100;
+
+fn first_by_name(mut keys: Vec<(Name, BreakerState, bool)>) -> Vec<KeySnapshot> {
+    keys.sort_unstable_by(|(one, ..), (other, ..)| one.as_str().cmp(other));
+    let shown = |(key, state, forced): (Name, _, _)| KeySnapshot {
+        key: masked(&key).into_owned(),
+        state,
+        forced,
+    };
+    keys.into_iter().take(MAX_KEYS_LISTED).map(shown).collect()
 }
 
 impl SharedBreaker {
@@ -87,9 +107,8 @@ impl SharedBreaker {
                 keys += 1;
                 open_keys += u64::from(is_open);
                 limited_keys += u64::from(state == BreakerState::Limited);
-                // A `per` value may be private, so it is never named.
-                if breaker.is_endpoint && state != BreakerState::Closed {
-                    troubled.push((key.clone(), state));
+                if state != BreakerState::Closed {
+                    troubled.push((key.clone(), state, machine.mode != Mode::Automatic));
                 }
                 None
             },
@@ -115,7 +134,9 @@ impl SharedBreaker {
             adaptive,
             limit,
             limited_keys,
-            troubled: name_a_few(troubled),
+            troubled_keys: first_by_name(troubled),
+            observe: self.observer.is_on(),
+            would_refuse: self.observer.would_refuse(),
         }
     }
 }
@@ -123,6 +144,15 @@ impl SharedBreaker {
 impl BreakerSnapshot {
     pub(crate) const COLUMNS: &str =
         "BREAKER|STATE|FAILED|SLOW|OPENED|TIME OPEN|LAST CAUSE|PROBE ROUNDS";
+
+    /// Such as "a is open, b is limited, and 7 more".
+    pub(crate) fn name_keys(&self, most: usize) -> String {
+        let all = self.troubled_keys.len().max((self.open_keys + self.limited_keys) as usize);
+        let named =
+            self.troubled_keys.iter().take(most).map(|it| format!("{} is {}", it.key, it.state));
+        let rest = (all > most).then(|| format!("and {} more", all - most));
+        named.chain(rest).collect::<Vec<_>>().join(", ")
+    }
 
     pub(crate) fn row(&self) -> Row {
         let mut state = self.state.to_string();
@@ -138,11 +168,12 @@ impl BreakerSnapshot {
         if self.limited_keys > 0 {
             state += &format!(", {} limited", self.limited_keys);
         }
+        state += &observer::remark(self.observe, self.would_refuse);
         let failed = format!("{} of {}", percent(self.failure_rate), self.window_attempts);
         let mut rounds =
             format!("{} closed, {} reopened", self.rounds_closed, self.rounds_reopened);
-        if !self.troubled.is_empty() {
-            rounds += &format!("; endpoints: {}", self.troubled);
+        if !self.troubled_keys.is_empty() {
+            rounds += &format!("; {}", self.name_keys(3));
         }
         let (slow, cause) = (percent(self.slow_rate), or_dash(self.last_cause));
         row![

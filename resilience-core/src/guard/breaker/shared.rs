@@ -1,5 +1,7 @@
 //! A named breaker: its circuit, its budget, its history, and one more of each `per` key.
 
+use crate::guard::entry::Kind;
+use crate::guard::observer::Observer;
 use std::sync::Arc;
 
 use super::BreakerConfig;
@@ -24,10 +26,10 @@ use crate::report::event::BreakerState;
 pub(crate) struct SharedBreaker {
     pub(crate) name: Name,
     pub(super) key: Option<Name>,
-    pub(super) is_endpoint: bool,
     pub(super) circuit: Circuit,
     pub(crate) budget: Ref<Budget>,
     pub(super) history: Arc<Mutex<History>>,
+    pub(super) observer: Arc<Observer>,
     keys: Family<Self, Control>,
 }
 
@@ -35,14 +37,6 @@ pub(crate) struct SharedBreaker {
 impl SharedBreaker {
     /// The breaker of one key, and how many keys are kept.
     pub(crate) fn for_key(&self, key: &str) -> Option<(Ref<Self>, u32)> {
-        self.keyed(key, false)
-    }
-
-    pub(super) fn for_endpoint(&self, key: &str) -> Option<Ref<Self>> {
-        Some(self.keyed(key, true)?.0)
-    }
-
-    fn keyed(&self, key: &str, is_endpoint: bool) -> Option<(Ref<Self>, u32)> {
         let mut max_keys = 0;
         let capacity = |control: &Control| {
             max_keys = control.rules.max_keys;
@@ -50,9 +44,9 @@ impl SharedBreaker {
         };
         let breaker = self.keys.member(key, capacity, |key, control| Self {
             name: self.name.clone(),
+            circuit: Circuit::new(self.name.clone(), control.machine(Some(&key), Time::now())),
             key: Some(key),
-            is_endpoint,
-            circuit: Circuit::new(self.name.clone(), control.machine(Time::now())),
+            observer: Arc::clone(&self.observer),
             budget: self.budget.clone(),
             history: Arc::clone(&self.history),
             keys: Family::NONE,
@@ -62,18 +56,24 @@ impl SharedBreaker {
 
     /// Whether it sees no trouble, and so has room for an attempt that is not needed.
     pub(crate) fn is_calm(&self) -> bool {
-        self.circuit.admit_if_closed().is_some()
+        self.circuit.admit_if_closed().is_some() || self.only_observes()
     }
 
     /// If it is sure to refuse every attempt now, the time when that ends.
     #[inline]
     pub(crate) fn shut_until(&self, now: Time) -> Option<Time> {
-        self.circuit.open_until(now)
+        self.circuit.open_until(now).filter(|_| !self.only_observes())
+    }
+
+    /// When it was last known to admit again, which needs no clock. `NEVER` while it is forced open.
+    #[inline]
+    pub(crate) fn admits_at(&self) -> Option<Time> {
+        self.circuit.open_until(Time::LONG_AGO)
     }
 
     /// Whether a call's first retry, or a later one, would only add to the trouble.
     pub(super) fn bars_retry(&self, is_first: bool) -> bool {
-        self.circuit.bars_retry(is_first)
+        self.circuit.bars_retry(is_first) && !self.only_observes()
     }
 
     /// If it allows no retry now, how long it is sure to refuse one.
@@ -93,14 +93,25 @@ impl SharedBreaker {
     }
 
     pub(super) fn is_limited(&self, now: Time) -> bool {
-        self.state(now) == BreakerState::Limited
+        self.state(now) == BreakerState::Limited && !self.only_observes()
     }
 
+    /// Whoever forces it open means that.
+    #[inline]
+    fn only_observes(&self) -> bool {
+        self.observer.is_on() && self.admits_at() != Some(Time::NEVER)
+    }
+
+    /// An attempt that goes in only because of `observe` has no ticket, as its outcome would not have been seen.
     #[cold]
-    pub(super) fn admit_in_trouble(&self, now: Time) -> Result<Ticket, Refusal> {
+    pub(super) fn admit_in_trouble(&self, now: Time) -> Result<Option<Ticket>, Refusal> {
         let (ticket, transitions) = self.circuit.admit(now);
         self.announce(transitions);
-        ticket.map_err(|state| {
+        if ticket.is_err() && self.only_observes() {
+            self.observer.count(Kind::Breaker, &self.name);
+            return Ok(None);
+        }
+        ticket.map(Some).map_err(|state| {
             if state == BreakerState::Limited { Refusal::Limited } else { Refusal::Breaker }
         })
     }
@@ -137,12 +148,13 @@ impl SharedBreaker {
         budget: Ref<Budget>,
         by_fleet: Option<Force>,
     ) -> Self {
-        let control = Control::new(config.rules(), by_fleet);
+        let (control, observer) = (Control::new(config.rules(), by_fleet), Observer::default());
+        observer.set(config.observe);
         Self {
-            circuit: Circuit::new(name.clone(), control.machine(Time::now())),
+            circuit: Circuit::new(name.clone(), control.machine(None, Time::now())),
             name,
             key: None,
-            is_endpoint: false,
+            observer: Arc::new(observer),
             budget,
             history: Arc::default(),
             keys: Family::new(control),
@@ -152,19 +164,43 @@ impl SharedBreaker {
     /// Sets or lifts the force of code.
     pub(crate) fn set_mode(&self, mode: Mode, now: Time) {
         let edit = |keys: &mut Members<Self, Control>| keys.terms.by_code = mode;
-        self.update_all(now, edit, |_, machine, control| machine.set_mode(control.mode(), now))();
+        self.update_all(now, edit, |it, machine, control| {
+            machine.set_mode(control.mode(it.key.as_ref()), now)
+        })();
         self.overruling(mode).inspect(|problem| warn(&self.name, problem));
+    }
+
+    /// The same for one key.
+    pub(crate) fn set_mode_of_key(&self, key: &str, mode: Mode, now: Time) {
+        let Some((member, most)) = self.for_key(key) else { return };
+        let (Some(key), mut has_room) = (&member.key, true) else { return };
+        let edit = |Members { terms, .. }: &mut Members<Self, Control>| {
+            terms.by_key.remove(key);
+            has_room = terms.by_key.len() < most as usize;
+            terms.by_key.extend((mode != Mode::Automatic && has_room).then(|| (key.clone(), mode)));
+        };
+        self.update_all(now, edit, |breaker, machine, control| {
+            (breaker.key.as_ref() == Some(key))
+                .then(|| machine.set_mode(control.mode(Some(key)), now))?
+        })();
+        if !has_room {
+            warn(
+                &self.name,
+                "a key was not forced, since `max_keys` of them are already; raise that",
+            );
+        }
     }
 
     pub(crate) fn configure(&self, config: &BreakerConfig, now: Time) -> Deferred {
         let rules = config.rules();
+        self.observer.set(config.observe);
         let edit = |keys: &mut Members<Self, Control>| {
             keys.terms.rules = rules;
             keys.shrink_to(rules.max_keys);
         };
-        let report = self.update_all(now, edit, |_, machine, control| {
+        let report = self.update_all(now, edit, |breaker, machine, control| {
             // To set the mode that it has would empty its window.
-            let mode = control.mode();
+            let mode = control.mode(breaker.key.as_ref());
             let forced = (machine.mode != mode).then(|| machine.set_mode(mode, now)).flatten();
             // A new mode leaves it open or closed, which a new kind does not change.
             machine.configure(rules, now).or(forced)
@@ -181,7 +217,9 @@ impl SharedBreaker {
     pub(crate) fn follow_fleet(&self, force: Option<Force>, now: Time) -> Option<Deferred> {
         let edit = |keys: &mut Members<Self, Control>| keys.terms.by_fleet = force;
         self.keys.terms(|control| control.by_fleet != force)?.then(|| {
-            self.update_all(now, edit, |_, machine, control| machine.set_mode(control.mode(), now))
+            self.update_all(now, edit, |it, machine, control| {
+                machine.set_mode(control.mode(it.key.as_ref()), now)
+            })
         })
     }
 

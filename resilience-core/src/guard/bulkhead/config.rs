@@ -31,12 +31,14 @@ pub struct BulkheadConfig {
     pub(super) max_waiting: Option<u32>,
     #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::duration"))]
     pub(super) max_latency: Option<Nanos>,
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::flag"))]
+    pub(super) observe: Option<bool>,
 }
 
 impl BulkheadConfig {
     /// The defaults: 100 at once, and no queue.
     pub const fn new() -> Self {
-        Self { max_concurrent: None, max_waiting: None, max_latency: None }
+        Self { max_concurrent: None, max_waiting: None, max_latency: None, observe: None }
     }
 
     /// Attempts that may run at once. Default 100, or no limit with [`max_latency`](Self::max_latency).
@@ -64,6 +66,12 @@ impl BulkheadConfig {
         self
     }
 
+    /// Runs its rules and counts what it would have refused, but holds nothing back. Default false.
+    pub const fn observe(mut self, only_observe: bool) -> Self {
+        self.observe = Some(only_observe);
+        self
+    }
+
     pub(super) fn queue_length(&self) -> u32 {
         self.max_waiting.unwrap_or(0)
     }
@@ -77,6 +85,7 @@ impl EntryConfig for BulkheadConfig {
             max_concurrent: self.max_concurrent.or(base.max_concurrent),
             max_waiting: self.max_waiting.or(base.max_waiting),
             max_latency: self.max_latency.or(base.max_latency),
+            observe: self.observe.or(base.observe),
         }
     }
 

@@ -30,9 +30,9 @@ impl BulkheadPermit {
         Ok(Self { bulkhead: bulkhead.clone(), slot })
     }
 
-    /// The bulkhead's address while nested calls go in on this permit, or else 0.
+    /// The bulkhead's address, by which nested calls know to go in on this permit.
     pub(crate) fn lent(&self) -> usize {
-        if matches!(self.slot, Some(Slot::Released)) { 0 } else { self.bulkhead.address() }
+        self.bulkhead.address()
     }
 
     /// It is in the queue of `max_waiting`.

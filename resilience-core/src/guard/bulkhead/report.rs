@@ -1,5 +1,6 @@
 //! What a bulkhead shows of itself: its snapshot and its metrics.
 
+use crate::guard::observer;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -36,6 +37,10 @@ record! {
         pub max_latency: Option<Duration>,
         /// While it holds back to keep that latency, the attempts that it admits at once.
         pub limit: Option<u32>,
+        /// Whether it only observes.
+        pub observe: bool,
+        /// Attempts that it let through only because of that.
+        pub would_refuse: u64,
     }
 }
 
@@ -56,6 +61,8 @@ impl Bulkhead {
             waiting: line.len() as u32,
             max_waiting: sizing.config.queue_length(),
             refused: self.refused.load(Relaxed),
+            observe: self.observer.is_on(),
+            would_refuse: self.observer.would_refuse(),
         })
     }
 }
@@ -68,7 +75,12 @@ impl BulkheadSnapshot {
             MAX_CONCURRENT if self.max_latency.is_some() => "no limit".to_owned(),
             slots => format!("{} of {slots}", self.available),
         };
-        row![self.name, free, format!("{} of {}", self.waiting, self.max_waiting), self.refused]
+        row![
+            self.name,
+            free,
+            format!("{} of {}", self.waiting, self.max_waiting),
+            format!("{}{}", self.refused, observer::remark(self.observe, self.would_refuse))
+        ]
     }
 
     #[cfg(feature = "metrics")]
@@ -82,6 +94,7 @@ impl BulkheadSnapshot {
         let label = ("bulkhead", &*self.name);
         REFUSED.describe_counter();
         REFUSED.add(label, 0);
+        observer::publish(crate::guard::entry::Kind::Bulkhead, &self.name, 0);
         AVAILABLE.set(label, self.available.into());
         WAITING.set(label, self.waiting.into());
         LIMIT.set(label, self.limit.map_or(f64::NAN, f64::from));

@@ -26,6 +26,16 @@ impl Bulkhead {
         self.slots.update(Time::now(), |state| state.sizing.from_layer = Some(max_latency));
     }
 
+    /// For a request that would have been refused, but for `observe`.
+    pub(crate) fn pass_by(this: &Ref<Self>) -> Serving {
+        Serving {
+            bulkhead: this.clone(),
+            slot: Slot::Released,
+            began: Time::now(),
+            succeeded: false.into(),
+        }
+    }
+
     /// `None` if the request is refused, which may be after it has been held.
     pub(crate) async fn serve(this: &Ref<Self>) -> Option<Serving> {
         let slot = this.enter(false)?;

@@ -1,6 +1,10 @@
 //! A named bulkhead.
 
+use crate::guard::entry::Kind;
+use crate::guard::observer::Observer;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::BulkheadConfig;
@@ -16,6 +20,9 @@ pub(crate) struct Bulkhead {
     pub(super) slots: Slots,
     pub(super) stall: Stall,
     pub(super) refused: AtomicU64,
+    pub(crate) observer: Observer,
+    /// Attempts that would be in the queue, but for `observe`.
+    over: AtomicU32,
 }
 
 impl Bulkhead {
@@ -25,17 +32,20 @@ impl Bulkhead {
             name,
             stall: Stall::default(),
             refused: AtomicU64::new(0),
+            observer: Observer::default(),
+            over: AtomicU32::new(0),
         }
     }
 
     /// Attempts that are running or queued keep their place.
     pub(crate) fn configure(&self, config: &BulkheadConfig, now: Time) {
+        self.observer.set(config.observe);
         self.slots.update(now, |state| state.sizing.configure(config));
     }
 
     /// Whether it has room for an attempt that is not needed.
     pub(crate) fn is_calm(&self) -> bool {
-        self.slots.has_room()
+        self.slots.has_room() || self.observer.is_on()
     }
 
     /// `None` if it is full, and so is its line.
@@ -43,9 +53,23 @@ impl Bulkhead {
     pub(super) fn enter(&self, may_queue: bool) -> Option<Slot> {
         if self.slots.take() {
             Some(Slot::Taken)
+        } else if self.observer.is_on() {
+            Some(self.go_over(may_queue))
         } else {
             self.slots.take_or_join(may_queue, Time::now())
         }
+    }
+
+    #[cold]
+    fn go_over(&self, may_queue: bool) -> Slot {
+        let queue = self.slots.update(Time::now(), |state| state.sizing.config.queue_length());
+        if self.over.fetch_add(1, Relaxed) >= if may_queue { queue } else { 0 } {
+            // One that is refused would have left at once.
+            self.over.fetch_sub(1, Relaxed);
+            self.observer.count(Kind::Bulkhead, &self.name);
+            return Slot::Released;
+        }
+        Slot::Over
     }
 
     pub(super) fn poll(&self, slot: &mut Slot, waker: &Waker, now: Time) -> Turn<()> {
@@ -88,6 +112,7 @@ impl Bulkhead {
         match std::mem::replace(slot, Slot::Released) {
             Slot::Taken => self.slots.free(Time::now),
             Slot::Queued(place) | Slot::Held(place) => self.slots.leave(place, Time::now()),
+            Slot::Over => _ = self.over.fetch_sub(1, Relaxed),
             Slot::Released => {}
         }
     }

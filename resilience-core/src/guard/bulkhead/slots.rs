@@ -18,6 +18,8 @@ pub(crate) enum Slot {
     /// Waiting to see whether a new limit was a mistake. It is no attempt yet.
     Held(Place),
     Taken,
+    /// It would be queued, but for `observe`.
+    Over,
     Released,
 }
 

@@ -39,12 +39,14 @@ pub struct RateLimitConfig {
     pub(super) max_keys: Option<u32>,
     #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::flag"))]
     pub(super) fleet: Option<bool>,
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "scalar::flag"))]
+    pub(super) observe: Option<bool>,
 }
 
 impl RateLimitConfig {
     /// The defaults. With no rate, it only pauses when a server refuses an attempt for quota.
     pub const fn new() -> Self {
-        Self { rate: None, burst: None, max_wait: None, max_keys: None, fleet: None }
+        Self { rate: None, burst: None, max_wait: None, max_keys: None, fleet: None, observe: None }
     }
 
     /// Lets this many attempts start in each `period`, evenly spaced.
@@ -78,6 +80,12 @@ impl RateLimitConfig {
         self
     }
 
+    /// Runs its rules and counts what it would have refused, but holds nothing back. Default false.
+    pub const fn observe(mut self, only_observe: bool) -> Self {
+        self.observe = Some(only_observe);
+        self
+    }
+
     pub(super) fn quota(&self) -> Quota {
         Quota {
             rate: self.rate,
@@ -99,6 +107,7 @@ impl EntryConfig for RateLimitConfig {
             max_wait: self.max_wait.or(base.max_wait),
             max_keys: self.max_keys.or(base.max_keys),
             fleet: self.fleet.or(base.fleet),
+            observe: self.observe.or(base.observe),
         }
     }
 

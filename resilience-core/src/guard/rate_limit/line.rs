@@ -19,7 +19,7 @@ const STALLED: Nanos = Nanos::from_millis(20);
 const FIRST_PASSED: usize = 16;
 /// The last in line watches for a stall. In case it is not polled either, the others look this late.
 const LOOK_AGAIN: Nanos = Nanos::from_millis(1_000);
-/// The longest that the line rests while a gate refuses.
+/// The longest that the line rests while a guard refuses.
 const LONGEST_REST: Nanos = Nanos::from_millis(1_000);
 
 const FIRST_NUMBER: u64 = 1 << 63;
@@ -31,7 +31,7 @@ pub(crate) struct Patience {
     /// The attempt is cut off then, so it must start with time to spare.
     pub(crate) end_by: Time,
     pub(crate) ignores_max_wait: bool,
-    /// It has had its turn once, and then waited at a gate.
+    /// It has had its turn once, and then waited at a bulkhead.
     pub(crate) is_back: bool,
 }
 
@@ -59,11 +59,13 @@ pub(super) struct QuotaLine {
     /// One entry for each call that waits.
     waiting: BTreeMap<u64, Waker>,
     issued: u64,
-    /// The numbers for those that come from a gate's queue. They have had their turn, so go first.
+    /// The numbers for those that come from a bulkhead's queue. They have had their turn, so go first.
     reissued: u64,
-    /// What `spent_until` would be, had the attempts in a gate's queue started when they paid.
+    /// What `spent_until` would be, had the attempts in a bulkhead's queue started when they paid.
     promised_until: Time,
-    /// How many of those there are.
+    /// The same for the attempts that `observe` lets by.
+    pretended_until: Time,
+    /// How many are in that queue.
     deferred: u64,
     interval: Nanos,
     lead: Nanos,
@@ -94,6 +96,7 @@ impl QuotaLine {
             issued: FIRST_NUMBER,
             reissued: 0,
             promised_until: Time::LONG_AGO,
+            pretended_until: Time::LONG_AGO,
             deferred: 0,
             interval: terms.quota.interval(),
             lead: terms.quota.lead(),
@@ -128,6 +131,16 @@ impl QuotaLine {
         let is_next =
             self.waiting.is_empty() && self.promised_until <= now + self.lead + self.max_wait;
         if is_next { self.supply.pay(false, now) } else { None }
+    }
+
+    /// Says whether an attempt's turn would have come within `max_wait`, by this process's count alone.
+    pub(super) fn pretend_to_pay(&mut self, now: Time) -> bool {
+        let spent_until = self.pretended_until.max(now + self.supply.paused_for(now));
+        let is_in_time = spent_until <= now + self.lead + self.max_wait;
+        if is_in_time {
+            self.pretended_until = spent_until + self.interval;
+        }
+        is_in_time
     }
 
     /// How long a newcomer would wait, and how long one may.
@@ -233,8 +246,8 @@ impl QuotaLine {
         }
     }
 
-    /// The next in line gets the turn. If a gate refuses that one too, the line rests, or else a
-    /// gate that is shut for a moment would turn them all away.
+    /// The next in line gets the turn. If a guard refuses that one too, the line rests, or else a
+    /// guard that is shut for a moment would turn them all away.
     pub(super) fn refund(&mut self, receipt: Receipt, now: Time) {
         if now < std::mem::replace(&mut self.refunded, now) + STALLED {
             self.rests_until = self.supply.after_this(now).min(now + LONGEST_REST);
@@ -243,7 +256,7 @@ impl QuotaLine {
         self.prompt_first(now);
     }
 
-    /// The attempt must wait at a gate, and pays again when it leaves. Until then it counts
+    /// The attempt must wait at a bulkhead, and pays again when it leaves. Until then it counts
     /// against the `max_wait` of newcomers.
     pub(super) fn defer(&mut self, receipt: Receipt, now: Time) {
         self.supply.refund(receipt, now);
@@ -268,6 +281,7 @@ impl QuotaLine {
         let (interval, lead) = (terms.quota.interval(), terms.quota.lead());
         if (interval, lead) != (self.interval, self.lead) {
             (self.interval, self.lead, self.promised_until) = (interval, lead, Time::LONG_AGO);
+            self.pretended_until = Time::LONG_AGO;
         }
         self.max_wait = terms.quota.max_wait;
         self.prompt_first(now);

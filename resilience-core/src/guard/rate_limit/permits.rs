@@ -33,7 +33,7 @@ const MOST_PERMITS: u64 = 1_000;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Demand {
     pub(super) attempts: u64,
-    /// Those that wait at a gate. The permits that they gave back are kept for them.
+    /// Those that wait at a bulkhead. The permits that they gave back are kept for them.
     pub(super) deferred: u64,
     /// The most patient of the line can start until then.
     pub(super) until: Time,

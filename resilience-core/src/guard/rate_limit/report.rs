@@ -1,5 +1,7 @@
 //! What a rate limit shows of itself: its snapshot and its metrics.
 
+use crate::base::mask::masked;
+use crate::guard::observer;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -48,6 +50,12 @@ record! {
         pub keys: u64,
         /// Whether its rate and burst are the whole [fleet's](crate::guide::fleet). The counts are this process's.
         pub fleet: bool,
+        /// Up to 100 of its `per` values that are paused, as logs show them.
+        pub paused_keys: Vec<String>,
+        /// Whether it only observes.
+        pub observe: bool,
+        /// Attempts that it let through only because of that.
+        pub would_refuse: u64,
     }
 }
 
@@ -75,7 +83,7 @@ impl RateLimit {
     }
 
     pub(crate) fn snapshot(&self, now: Time) -> RateLimitSnapshot {
-        let (quota, mut keys) = (self.quota(), 0);
+        let (quota, mut keys, mut paused_keys) = (self.quota(), 0, Vec::new());
         let (mut waiting, mut paused_for, mut slowed) = (0, Nanos::ZERO, None);
         self.keys.revise(
             self,
@@ -84,6 +92,10 @@ impl RateLimit {
                 let line = lock(&one.line);
                 keys += u64::from(one.account.key.is_some());
                 waiting += line.len();
+                if line.supply.paused_for(now) > Nanos::ZERO && paused_keys.len() < 100 {
+                    paused_keys
+                        .extend(one.account.key.as_deref().map(|key| masked(key).into_owned()));
+                }
                 slowed = slowed.max(line.supply.slowed_interval(now));
                 paused_for = paused_for.max(line.supply.paused_for(now));
             },
@@ -101,6 +113,9 @@ impl RateLimit {
             paused_for: (paused_for > Nanos::ZERO).then(|| paused_for.duration()),
             keys,
             fleet: quota.fleet,
+            paused_keys,
+            observe: self.only_observes(),
+            would_refuse: self.counts.observer.would_refuse(),
         }
     }
 }
@@ -114,7 +129,15 @@ impl RateLimitSnapshot {
         let rate = if self.fleet { rate + " (fleet)" } else { rate };
         let slowed = self.slowed_to.map(|rate| format!(", slowed to {}", rate_text(rate)));
         let rate = rate + &slowed.unwrap_or_default();
-        row![self.name, rate, self.burst, self.waiting, self.refused, self.pauses, paused]
+        row![
+            self.name,
+            rate,
+            self.burst,
+            self.waiting,
+            format!("{}{}", self.refused, observer::remark(self.observe, self.would_refuse)),
+            self.pauses,
+            paused
+        ]
     }
 
     #[cfg(feature = "metrics")]
@@ -128,6 +151,7 @@ impl RateLimitSnapshot {
             counter.describe_counter();
             counter.add(label, 0);
         }
+        observer::publish(crate::guard::entry::Kind::RateLimit, &self.name, 0);
         WAITING.set(label, self.waiting.into());
         PAUSED.set(label, self.paused_for.unwrap_or_default().as_secs_f64());
     }

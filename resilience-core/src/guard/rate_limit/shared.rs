@@ -1,5 +1,7 @@
 //! A rate limit as calls share it.
 
+use crate::guard::entry::Kind;
+use crate::guard::observer::Observer;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
@@ -25,6 +27,7 @@ const REFUSALS_TO_PAUSE: u64 = 3;
 pub(super) struct Counts {
     pub(super) refused: AtomicU64,
     pub(super) pauses: AtomicU64,
+    pub(super) observer: Observer,
     evicted: Mutex<Evicted>,
 }
 
@@ -77,6 +80,7 @@ impl RateLimit {
     }
 
     pub(crate) fn configure(&self, config: &RateLimitConfig, now: Time) -> Deferred {
+        self.counts.observer.set(config.observe);
         let (quota, mut to_wake) = (config.quota(), Vec::new());
         let edit = |keys: &mut Members<Self, Terms>| {
             keys.shrink_to(quota.max_keys);
@@ -97,6 +101,18 @@ impl RateLimit {
     #[inline]
     pub(crate) fn pay_at_once(&self, now: Time) -> Option<Receipt> {
         lock(&self.line).pay_at_once(now)
+    }
+
+    #[inline]
+    pub(crate) fn only_observes(&self) -> bool {
+        self.counts.observer.is_on()
+    }
+
+    /// Counts an attempt that it lets by, if that would have waited too long.
+    pub(crate) fn observe(&self, now: Time) {
+        if !lock(&self.line).pretend_to_pay(now) {
+            self.counts.observer.count(Kind::RateLimit, self.name());
+        }
     }
 
     /// Notes a refusal for quota, and says whether there have been so many with no success
@@ -150,7 +166,7 @@ impl Ref<RateLimit> {
         self.edit(now, |line| line.refund(receipt, now));
     }
 
-    /// The attempt was paid for, but must first wait at a gate.
+    /// The attempt was paid for, but must first wait at a bulkhead.
     pub(crate) fn defer(&self, receipt: Receipt, now: Time) -> Promise {
         self.edit(now, |line| line.defer(receipt, now));
         Promise(Some(self.clone()))
@@ -191,7 +207,7 @@ impl Ref<RateLimit> {
     }
 }
 
-/// The quota that an attempt at a gate will need. Dropping this frees it for others.
+/// The quota that an attempt at a bulkhead will need. Dropping this frees it for others.
 pub(crate) struct Promise(Option<Ref<RateLimit>>);
 
 impl Promise {

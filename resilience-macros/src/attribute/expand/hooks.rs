@@ -80,7 +80,9 @@ impl Expansion<'_> {
             };
         }
         let Some(place) = self.options.first_limit().map(|limit| limit.key.span()) else {
-            return quote!(#glue::no_limits);
+            let output = super::setup::nameable(&self.function.output);
+            return output
+                .map_or(quote!(#glue::no_limits), |it| quote!(#glue::unasked_conversion!(#it)));
         };
         let glue = self.options.runtime.glue_at(place);
         quote_spanned!(generated(place)=> |error| #glue::from_limit(error))

@@ -19,6 +19,7 @@ use self::keep::Keeping;
 use super::function::Function;
 use super::options::{Kind, Options};
 use crate::runtime::{generated, local};
+use crate::tokens::{as_block, is_punct, refill};
 
 pub(super) fn function(mut function: Function, options: &Options) -> TokenStream {
     let hooks = options.settings.iter().filter(|setting| matches!(setting.kind, Kind::Hook(_)));
@@ -45,7 +46,7 @@ impl Expansion<'_> {
         let [call, failed, error, next, why] =
             ["call", "failed", "error", "next", "why"].map(local);
         let Keeping { before_loop, before_attempt, stow, after_loop, .. } = self.keeping;
-        let setup = setup::code(self.options);
+        let setup = setup::code(self.options, &self.function.output);
         let attempt = self.attempt();
         let is_hedged = self.options.get("hedge_after").is_some();
         let classify = if is_hedged { quote!(#glue::classified) } else { self.classifier() };
@@ -141,7 +142,7 @@ impl Expansion<'_> {
         let (glue, output, result) =
             (self.options.runtime.glue(), &self.function.output, local("result"));
         let keep::Captures { dead, live } = captures;
-        let code = self.with_awaits_wrapped(code);
+        let code = self.with_awaits_wrapped(&with_needed_braces(code));
         let statements = quote! {
             #[allow(unreachable_code)]
             if false {
@@ -214,4 +215,18 @@ impl Expansion<'_> {
             };
         }
     }
+}
+
+/// A body of one expression becomes a match arm, where rustc would advise removing the function's braces.
+fn with_needed_braces(code: &TokenStream) -> TokenStream {
+    let Some(body) = code.clone().into_iter().next().as_ref().and_then(as_block) else {
+        return code.clone();
+    };
+    let inside = body.stream();
+    if code.clone().into_iter().count() > 1
+        || inside.clone().into_iter().any(|it| is_punct(Some(&it), ';') || is_punct(Some(&it), '#'))
+    {
+        return code.clone();
+    }
+    refill(&body, quote!(const _: () = (); #inside)).into_token_stream()
 }

@@ -1,14 +1,15 @@
 //! The code that starts a call: literal options in a `static`, then the expressions.
 
+use crate::tokens::{bare_type, find_word};
 use proc_macro2::{Ident, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use crate::attribute::options::{Kind, Options, Setting, Value};
 use crate::attribute::validate::BACKOFF;
 use crate::runtime::{Runtime, generated, local};
 
-pub(super) fn code(options: &Options) -> TokenStream {
+pub(super) fn code(options: &Options, output: &syn::Type) -> TokenStream {
     let (root, glue, call) = (options.runtime.root(), options.runtime.glue(), local("call"));
     let literal = |setting| Some((is_a_setting(setting), literal(setting, &root, &glue)?));
     let (settings, names): (Vec<_>, Vec<_>) =
@@ -33,11 +34,17 @@ pub(super) fn code(options: &Options) -> TokenStream {
     let expressions = expressions.into_iter().map(|setting| expression(setting, &options.runtime));
     let is_timed = options.get("fallback").or(options.get("annotate_err")).is_some();
     let clock = is_timed.then(|| quote!(#call.start_clock();));
+    let (converts, repeats, blocks) =
+        (options.first_limit().is_some(), !options.single_attempt(), options.blocking);
+    let [hedges, falls_back] = ["hedge_after", "fallback"].map(|key| options.get(key).is_some());
+    let faults =
+        nameable(output).filter(|_| !converts).map(|it| quote!(#glue::allow_faults!(#call, #it);));
     quote! {
         enum __Resilient {}
         static __RESILIENT_ANNOTATION: #glue::Annotation = #glue::Annotation::new(#glue::Attribute {
             marker: #glue::type_name::<__Resilient>,
             settings: #glue::Settings { #(#settings,)* ..#glue::Settings::UNSET },
+            shape: #glue::Shape { converts: #converts, repeats: #repeats, blocks: #blocks, hedges: #hedges, falls_back: #falls_back },
             #(#names,)*
             #per_call
             ..#glue::Attribute::BARE
@@ -46,7 +53,27 @@ pub(super) fn code(options: &Options) -> TokenStream {
         let mut #call = __RESILIENT_ANNOTATION.call();
         #(#expressions)*
         #clock
+        #faults
     }
+}
+
+/// A `Result` with the function's error, unless that is left to inference. An `impl Trait` value is.
+pub(super) fn nameable(output: &syn::Type) -> Option<syn::Type> {
+    let is_inferred =
+        |ty: &syn::Type| find_word(ty.to_token_stream(), &|word| word == "_").is_some();
+    let mut output = bare_type(output).clone();
+    if let (true, syn::Type::Path(path)) = (is_inferred(&output), &mut output) {
+        // Any other alias may ask something of its argument.
+        let is_a_result = path.path.segments.last()?.ident == "Result";
+        if let syn::PathArguments::AngleBracketed(generics) =
+            &mut path.path.segments.last_mut()?.arguments
+        {
+            let value =
+                generics.args.iter_mut().find(|it| matches!(it, syn::GenericArgument::Type(_)));
+            *value.filter(|_| is_a_result)? = syn::parse_quote!(());
+        }
+    }
+    (!is_inferred(&output)).then_some(output)
 }
 
 /// Whether it is a field of the runtime's `Settings`.

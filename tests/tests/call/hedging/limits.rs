@@ -167,3 +167,15 @@ async fn the_snapshot_gives_a_delay_or_the_percentile() {
         .map(|name| snapshot().function(name).unwrap().settings.as_ref().unwrap().hedge_after);
     assert_eq!(serde_json::to_string(&shown).unwrap(), r#"[{"seconds":0.05},"p95"]"#);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_that_panics_gives_back_its_slot() {
+    #[resilience_core::resilient(idempotent = true, hedge_after = "5ms", bulkhead = "fragile")]
+    async fn fragile() -> Result<(), resilience_tests::Fault> {
+        assert_eq!(resilience_core::attempt::number(), 1, "the hedge panics");
+        std::future::pending().await
+    }
+    let _env = resilience_core::test_util::isolate();
+    assert!(tokio::spawn(fragile()).await.unwrap_err().is_panic());
+    assert_eq!(resilience_core::snapshot().bulkhead("fragile").unwrap().available, 100);
+}

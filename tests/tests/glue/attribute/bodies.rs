@@ -121,3 +121,12 @@ async fn a_function_that_cannot_fail_retries_on_its_value() {
     }
     assert_eq!(poll().await, Ok(4));
 }
+
+#[tokio::test]
+async fn a_body_on_one_line_keeps_its_braces() {
+    #[rustfmt::skip]
+    #[deny(unused_braces)]
+    #[resilient]
+    async fn short() -> Result<u8, Fault> { Ok(std::future::ready(1).await) }
+    assert_eq!(short().await, Ok(1));
+}

@@ -119,7 +119,24 @@ async fn long_queue_does_not_open_the_breaker_of_a_healthy_dependency() {
     install(1, 9);
     let script = Script::new([]);
     let errors = crowd(&script, 6, Some(ms(100))).await;
-    assert_eq!((errors[0], &errors[1..]), (None, &[Some(ErrorKind::Timeout); 5][..]));
+    assert_eq!((&errors[..2], &errors[2..]), (&[None; 2][..], &[Some(ErrorKind::Timeout); 4][..]));
     assert_eq!(script.times(), [0, 60].map(ms));
     assert_eq!(transitions(&env), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_from_the_queue_gets_its_whole_timeout() {
+    #[resilience_core::resilient(retries = 9, timeout = "300ms", bulkhead = "writers")]
+    async fn write(started: &std::sync::atomic::AtomicU32) -> Result<(), Fault> {
+        started.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        resilience_core::attempt::mark_effect();
+        tokio::time::sleep(ms(35)).await;
+        Ok(())
+    }
+    let (_env, started) = (resilience_core::test_util::isolate(), 0.into());
+    let slots = BulkheadConfig::new().max_concurrent(4).max_waiting(500);
+    Config::new().bulkhead("writers", slots).install().unwrap();
+    let results = futures::future::join_all((0..100).map(|_| write(&started))).await;
+    assert!(results.iter().all(Result::is_ok), "{results:?}");
+    assert_eq!(started.into_inner(), 100);
 }

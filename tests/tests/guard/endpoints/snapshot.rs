@@ -23,16 +23,16 @@ async fn the_table_names_a_few_endpoints_that_are_not_closed() {
 
     replicas.down.set("b");
     replicas.calls(3, ABC, &policy).await;
-    assert!(line().ends_with("; endpoints: b is open"), "{}", line());
+    assert!(line().ends_with("; b is open"), "{}", line());
 
     replicas.down.set("bwxyz");
     replicas.calls(4, &["z", "y", "x", "w"], &policy).await;
-    let named = "; endpoints: b is open, w is open, x is open, and 2 more";
+    let named = "; b is open, w is open, x is open, and 2 more";
     assert!(line().ends_with(named), "{}", line());
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_shows_no_secret_and_no_per_value_and_json_names_nothing() {
+async fn it_shows_no_secret() {
     #[resilient(endpoints = ["https://me:hunter2@replica/?key=hunter2"], policy = policy)]
     async fn routed(policy: &Policy) -> Result<(), Fault> {
         Err(Fault::Down)
@@ -43,9 +43,9 @@ async fn it_shows_no_secret_and_no_per_value_and_json_names_nothing() {
     }
     let (_env, policy) = (test_util::isolate(), fragile());
     routed(&policy).await.unwrap_err();
-    keyed("hunter2", &policy).await.unwrap_err();
+    keyed("sk_live_0123456789_hunter2", &policy).await.unwrap_err();
     let line = line();
     assert!(line.contains("2 of 2 keys open") && !line.contains("hunter2"), "{line}");
-    assert!(line.ends_with("; endpoints: https://replica is open"), "{line}");
-    assert!(!serde_json::to_string(&snapshot()).unwrap().contains("//replica"));
+    assert!(line.contains("; https://replica is open, sk_l...#"), "{line}");
+    assert!(!serde_json::to_string(&snapshot()).unwrap().contains("hunter2"));
 }

@@ -207,7 +207,7 @@ impl Route {
     }
 
     fn breaker(&self, at: usize) -> Option<Ref<SharedBreaker>> {
-        self.family.as_ref()?.for_endpoint(&self.list.endpoints[at].key)
+        self.family.as_ref()?.for_key(&self.list.endpoints[at].key).map(|(breaker, _)| breaker)
     }
 
     /// An endpoint may be listed twice, for twice the share.

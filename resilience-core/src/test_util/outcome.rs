@@ -1,0 +1,140 @@
+//! What a sweep found, and how it says so.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+
+use crate::base::name::Name;
+use crate::base::text::one_line;
+use crate::report::faults::{SeenCall, Strike};
+
+const MAX_KEYS_SHOWN: usize = 4;
+const MAX_KEY_CHARS: usize = 64;
+
+/// A body that ran more often under a fault than without.
+#[derive(Debug)]
+struct Rerun {
+    function: Name,
+    /// The key of each run.
+    keys: Vec<Option<String>>,
+}
+
+/// One run under a fault.
+#[derive(Debug)]
+pub(super) struct Finding {
+    strike: Strike,
+    /// `None` if the scenario did not come to the call this time.
+    reruns: Option<Vec<Rerun>>,
+    fell_back: bool,
+    failure: Option<String>,
+}
+
+/// The call at this place, and those that started while it ran.
+fn during(calls: &[SeenCall], at: usize) -> &[SeenCall] {
+    &calls[at..calls[at].ended_at.unwrap_or(calls.len())]
+}
+
+fn keys_of(function: &Name, calls: &[SeenCall]) -> Vec<Option<String>> {
+    calls
+        .iter()
+        .filter(|call| call.function == *function)
+        .flat_map(|call| call.runs.clone())
+        .collect()
+}
+
+impl Finding {
+    /// `usual` is the calls with no fault, and the place of the struck one among them.
+    pub(super) fn new(
+        strike: Strike,
+        usual: (&[SeenCall], usize),
+        calls: &[SeenCall],
+        failure: Option<String>,
+    ) -> Self {
+        let at = calls
+            .iter()
+            .position(|call| call.function == strike.function && call.nth == strike.call);
+        let reruns = at.map(|at| {
+            let (usual, calls, mut seen) =
+                (during(usual.0, usual.1), during(calls, at), HashSet::new());
+            let functions = calls.iter().map(|call| &call.function).filter(|it| seen.insert(*it));
+            let reruns =
+                functions.map(|it| Rerun { function: it.clone(), keys: keys_of(it, calls) });
+            reruns.filter(|it| it.keys.len() > keys_of(&it.function, usual).len().max(1)).collect()
+        });
+        Self { strike, reruns, fell_back: at.is_some_and(|at| calls[at].fell_back), failure }
+    }
+}
+
+impl fmt::Display for Rerun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` ran {} times ", self.function, self.keys.len())?;
+        let keys: BTreeSet<_> =
+            self.keys.iter().flatten().map(|key| one_line(key, MAX_KEY_CHARS)).collect();
+        let shown = keys.iter().take(MAX_KEYS_SHOWN).cloned().collect::<Vec<_>>().join(", ");
+        match keys.len() {
+            0 => f.write_str("with no key that the library knows of"),
+            1 => write!(f, "under one key ({shown})"),
+            count => write!(f, "under {count} keys ({shown})"),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Strike { function, call, fault, on_every_attempt } = &self.strike;
+        let extent = if *on_every_attempt { "every attempt of " } else { "" };
+        write!(f, "{fault} at {extent}`{function}` (call {call}): ")?;
+        let Some(reruns) = &self.reruns else {
+            return f.write_str("the scenario did not make this call again, so nothing was failed");
+        };
+        let mut events: Vec<_> = reruns.iter().map(Rerun::to_string).collect();
+        events.extend(self.fell_back.then(|| "its fallback ran".to_owned()));
+        f.write_str(&if events.is_empty() {
+            "nothing ran again".to_owned()
+        } else {
+            events.join(", and ")
+        })
+    }
+}
+
+/// What a [`sweep`](super::sweep()) tried. Its `Display` has a line for each fault, which says what ran again
+/// and under which keys, and then one for each function that it could not fail.
+#[derive(Debug)]
+pub struct Sweep {
+    findings: Vec<Finding>,
+    spared: BTreeSet<String>,
+}
+
+impl Sweep {
+    pub(super) fn new(findings: Vec<Finding>, usual: &[SeenCall]) -> Self {
+        let spared =
+            usual.iter().filter(|call| !call.can_fail).map(|call| call.function.to_string());
+        Self { findings, spared: spared.collect() }
+    }
+
+    /// How many times the scenario ran, the one with no fault included.
+    pub fn runs(&self) -> usize {
+        1 + self.findings.len()
+    }
+
+    /// The first run to fail for each function and fault, if any did.
+    pub(super) fn failures(&self) -> Option<String> {
+        let failed = || self.findings.iter().filter_map(|it| Some((it, it.failure.as_ref()?)));
+        let mut seen = HashSet::new();
+        let firsts = failed().filter(|(it, _)| seen.insert((&it.strike.function, it.strike.fault)));
+        let lines: String = firsts
+            .map(|(finding, failure)| format!("\n  {finding}; the scenario said: {failure}"))
+            .collect();
+        (!lines.is_empty())
+            .then(|| format!("sweep: {} of {} runs failed{lines}", failed().count(), self.runs()))
+    }
+}
+
+impl fmt::Display for Sweep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sweep: all {} runs passed", self.runs())?;
+        self.findings.iter().try_for_each(|finding| write!(f, "\n  {finding}"))?;
+        self.spared.iter().try_for_each(|function| {
+            write!(f, "\n  `{function}` could not be failed; implement `From<resilience_core::Error>` for its error")
+        })
+    }
+}
