@@ -121,7 +121,7 @@ pub use crate::classify::sql::with_tokio_postgres as postgres;
 pub use crate::classify::transient::Transient;
 pub use crate::classify::verdict::{Outcome, Verdict};
 pub use crate::config::Config;
-pub use crate::context::attempt;
+pub use crate::context::{Priority, attempt};
 #[cfg(feature = "fleet")]
 pub use crate::fleet::Fleet;
 pub use crate::guard::breaker::BreakerConfig;

@@ -122,11 +122,17 @@ impl Call {
         cx: &mut Context<'_>,
     ) -> Result<Option<Receipt>, Hold> {
         let Some(limit) = &self.plan.options.rate_limit else { return Ok(None) };
-        if limit.only_observes() && !self.is_in_line() {
-            limit.observe(clock.now());
+        let (cost, now) = (self.cost(), clock.now());
+        let paid = if self.is_in_line() {
+            None
+        } else if limit.only_observes() {
+            limit.observe(cost, now);
             return Ok(None);
-        }
-        let paid = if self.is_in_line() { None } else { limit.pay_at_once(clock.now()) };
+        } else if cost == 0 && !limit.is_paused(now) {
+            return Ok(None);
+        } else {
+            limit.pay_at_once(cost.max(1), now)
+        };
         paid.map_or_else(|| self.wait_to_pay(clock.now(), cx), Ok).map(Some)
     }
 
@@ -153,7 +159,8 @@ impl Call {
     fn ask_bulkhead(&mut self) -> Result<(), Refusal> {
         if let (Some(bulkhead), None) = (&self.plan.options.bulkhead, &self.attempt.limits.bulkhead)
         {
-            self.attempt.limits.bulkhead = Some(BulkheadPermit::ask(bulkhead)?);
+            self.attempt.limits.bulkhead =
+                Some(BulkheadPermit::ask(bulkhead, self.plan.settings().priority())?);
         }
         Ok(())
     }
@@ -247,6 +254,7 @@ impl Call {
         }
         self.plan.function.count(Counter::Retries);
         self.attempt.renew_notes();
+        self.rare().corrected_cost = None;
     }
 
     /// Pays what an unlimited call owes the budget, or else holds it up.
@@ -289,6 +297,8 @@ impl Call {
             start_by: self.end_of_patience(),
             end_by: ends.min(context::deadline()),
             is_back: self.attempt.limits.has_a_permit(),
+            priority: self.plan.settings().priority(),
+            cost: self.cost().max(1),
             ignores_max_wait: self.plan.settings().unlimited(),
         };
         if let Some(limit) = &self.plan.options.rate_limit {
@@ -358,8 +368,9 @@ impl Call {
         };
         let (settings, latest) = (self.plan.settings(), self.end_of_hold());
         let left = settings.retries().saturating_sub(self.progress().retries);
-        let waiter =
-            breaker.and_then(|it| BreakerWaiter::join(&it, settings.timeout, left, latest, now));
+        let waiter = breaker.and_then(|it| {
+            BreakerWaiter::join(&it, settings.priority(), settings.timeout, left, latest, now)
+        });
         waiter.map(|waiter| self.rare().held = Some(waiter)).is_some()
     }
 
@@ -427,11 +438,11 @@ impl Call {
                 return Ok(());
             }
             // It pays now, or all of the queue could start at once.
-            Some(false) => {
+            Some(false) if self.cost() > 0 => {
                 self.wait_for_quota(now, cx)?;
                 self.rare().quota.leave_queue();
             }
-            None => {}
+            Some(false) | None => {}
         }
         // A write that starts with what the queue has left of its timeout would end in doubt.
         let (call_ends, clock) = (self.deadline(), &mut Clock::at(now));

@@ -48,6 +48,7 @@ impl Attempt {
         let mut frame = Frame {
             function: plan.function.number,
             may_hedge: self.may_hedge,
+            priority: settings.priority.unwrap_or_default(),
             is_idempotent: settings.idempotent == Some(true),
             ..Frame::unlimited(Role::Attempt(self.number.max(1)))
         };

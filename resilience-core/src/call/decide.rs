@@ -31,11 +31,33 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// For a failure outside any call, which no guard or deadline has a say in.
+    pub(crate) fn of_a_job(verdict: Verdict, progress: Progress, no_delays: bool) -> Self {
+        Self {
+            verdict,
+            progress,
+            no_delays,
+            repeatable: true,
+            nested_gave_up: false,
+            hint: None,
+            shut_for: None,
+            has_breaker: false,
+            quota: None,
+            time_left: None,
+            stopped: false,
+            delay: None,
+        }
+    }
+
+    fn longest_hint(&self) -> Option<Nanos> {
+        self.verdict.retry_after.map(Nanos::of).max(self.hint)
+    }
+
     /// How long the server or the breaker wants no further attempt, if either has said.
     pub(super) fn stay_away(&self) -> Option<Nanos> {
         let shut_for =
             self.shut_for.filter(|time| *time > Nanos::ZERO && *time < Nanos::MAX.divided_by(2));
-        self.verdict.retry_after.map(Nanos::of).max(self.hint).max(shut_for)
+        self.longest_hint().max(shut_for)
     }
 }
 
@@ -62,12 +84,6 @@ pub(crate) enum Price {
     Token,
     /// A token, and one of the few that are allowed at a server that says that it is overloaded.
     Overload,
-}
-
-impl Facts {
-    fn longest_hint(&self) -> Option<Nanos> {
-        self.verdict.retry_after.map(Nanos::of).max(self.hint)
-    }
 }
 
 fn stop_if(applies: bool, reason: GiveUpReason) -> Result<(), GiveUpReason> {

@@ -53,12 +53,12 @@ impl Halt {
 
     /// When the guard that refused will admit again, or `NEVER` if that is not known.
     #[inline]
-    pub(super) fn admits_at(self, plan: &Plan) -> Time {
+    pub(super) fn admits_at(self, plan: &Plan, cost: u32) -> Time {
         let known = match (self, &plan.options.breaker, &plan.options.rate_limit) {
             (Self::Refused(Refusal::Breaker), Some(breaker), _) => breaker.admits_at(),
             (Self::Refused(Refusal::RateLimit), _, Some(limit)) => {
                 let now = Time::now();
-                Some(now + limit.outlook(now).0)
+                Some(now + limit.outlook(plan.settings().priority(), cost.max(1), now).0)
             }
             _ => None,
         };

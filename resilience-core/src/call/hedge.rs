@@ -91,7 +91,9 @@ impl Race {
         let (plan, mut result) = (&*call.plan, None);
         let ended = |output| result = Some((contest.into_result)(output).map_err(Failed::Own));
         hedge.poll_body(plan, cx, second.as_mut(), fill, ended);
-        if let (None, Poll::Ready(halt)) = (&result, hedge.limits.poll_deadline(cx)) {
+        if let (None, Poll::Ready(halt)) =
+            (&result, hedge.limits.poll_deadline(plan.settings().idle_timeout, cx))
+        {
             hedge.cut_off(plan, &mut || second.set(None));
             result = Some(Err(Failed::Halted(halt)));
         }
@@ -191,6 +193,7 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
     if is_barred || !plan.function.hedges.bucket.take(now) {
         return None;
     }
+    let (priority, cost) = (plan.settings().priority(), call.cost());
     let (call_ends, rare) = (call.deadline(), call.rare.get_or_insert_default());
     let place = match &rare.route {
         Some(route) => route.elsewhere(now),
@@ -203,9 +206,10 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
             && bulkhead.as_ref().is_none_or(|it| it.is_calm());
         is_calm.then_some(())?;
         hedge.limits.breaker = breaker.map(|it| BreakerPermit::ask(&it, clock)).transpose().ok()?;
-        hedge.limits.bulkhead = bulkhead.as_ref().map(BulkheadPermit::ask).transpose().ok()?;
+        hedge.limits.bulkhead =
+            bulkhead.as_ref().map(|it| BulkheadPermit::ask(it, priority)).transpose().ok()?;
         let is_paid = !(hedge.limits.is_held() || hedge.limits.is_queued())
-            && rate_limit.is_none_or(|limit| limit.pay_at_once(now).is_some())
+            && rate_limit.is_none_or(|limit| cost == 0 || limit.pay_at_once(cost, now).is_some())
             && plan.budget().is_none_or(|budget| budget.take(now));
         is_paid.then_some(at)
     });
@@ -246,7 +250,7 @@ fn drops_out<T, E>(
     let (verdict, timed_out) = match (result, verdict) {
         _ if attempt.notes.effects.bar_a_hedge() => return false,
         (_, Some(verdict)) => (verdict, false),
-        (&Err(Failed::Halted(halt @ Halt::Expired(Expiry::Attempt))), _) => {
+        (&Err(Failed::Halted(halt @ Halt::Expired(Expiry::Attempt | Expiry::Idle))), _) => {
             (attempt.verdict_on(plan, halt, true), true)
         }
         _ => return false,

@@ -104,8 +104,9 @@ impl Call {
         let ours = self.error_for(halt);
         let mut verdict = self.attempt.verdict_on(&self.plan, halt, was_running);
         // The author can speak for a timeout through the error that holds it.
-        let is_withheld =
-            matches!(halt, Halt::Expired(Expiry::Attempt)) && was_running && self.lacks_a_word();
+        let is_withheld = matches!(halt, Halt::Expired(Expiry::Attempt | Expiry::Idle))
+            && was_running
+            && self.lacks_a_word();
         let mut error = self.hook(|| convert(Error { is_withheld, ..ours.clone() }));
         if is_withheld {
             let theirs = self.hook(|| classify(&error));
@@ -165,7 +166,7 @@ impl Call {
         let was_running = self.was_running(halt);
         Error {
             admits_at: if self.attempt.limits.endpoint.is_none() {
-                halt.admits_at(&self.plan)
+                halt.admits_at(&self.plan, self.cost())
             } else {
                 Time::NEVER
             },
@@ -247,7 +248,11 @@ impl Call {
             progress,
             shut_for,
             has_breaker: breaker.is_some(),
-            quota: self.plan.options.pacer().map(|limit| limit.outlook(now)),
+            quota: self
+                .plan
+                .options
+                .pacer()
+                .map(|limit| limit.outlook(settings.priority(), self.cost().max(1), now)),
             time_left: (deadline != Time::NEVER).then(|| deadline - now),
             no_delays: Environment::current().skips_delays(),
             stopped: self.is_stopped(),
@@ -294,7 +299,8 @@ impl Call {
         if unlimited {
             budget.report_refusal(now);
         }
-        let token = TokenWait::new(budget, debt.expected, until, now);
+        let token =
+            TokenWait::new(budget, self.plan.settings().priority(), debt.expected, until, now);
         self.rare().owed = Some(Owed { token, wait, failed_at: now, label });
         self.phase = Phase::Waiting;
         if unlimited {

@@ -29,7 +29,7 @@ pub(super) struct Limits {
     /// The end of `timeout` or of `total_timeout`, whichever is first, and which that is.
     pub(super) deadline: Time,
     pub(super) expiry: Expiry,
-    /// When it joined a queue and then when its body began, or `NEVER` if nothing needs that.
+    /// When it joined a queue and then when its body began or last moved on, or `NEVER` if nothing needs that.
     pub(super) began: Time,
     /// A line took most of its time, so a timeout is not the body's fault.
     starved: bool,
@@ -133,6 +133,7 @@ impl Limits {
             self.deadline != Time::NEVER || context::enclosing().is_some_and(limits)
         };
         let needs_time = plan.function.latency.is_enabled()
+            || plan.settings().idle_timeout.is_some()
             || self.breaker.as_ref().is_some_and(|permit| permit.needs_time(is_limited))
             || plan.options.bulkhead.as_ref().is_some_and(|it| it.adapts() || is_limited());
         (self.began, self.has_ended) = (Time::NEVER, false);
@@ -163,9 +164,18 @@ impl Limits {
     }
 
     #[inline]
-    pub(super) fn poll_deadline(&mut self, cx: &mut Context<'_>) -> Poll<Halt> {
+    pub(super) fn poll_deadline(
+        &mut self,
+        idle_timeout: Option<Nanos>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Halt> {
+        // It only ever moves later, which the timer finds out when it is woken.
+        let idle_ends = idle_timeout.map_or(Time::NEVER, |limit| self.began + limit);
         if !self.born_late {
-            ready!(self.timer.poll_limit(self.deadline, cx));
+            ready!(self.timer.poll_limit(self.deadline.min(idle_ends), cx));
+        }
+        if idle_ends < self.deadline {
+            (self.expiry, self.starved) = (Expiry::Idle, false);
         }
         Poll::Ready(Halt::Expired(self.expiry))
     }

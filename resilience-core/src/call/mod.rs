@@ -6,7 +6,7 @@
 mod admit;
 mod attempt;
 pub(crate) mod blocking;
-mod decide;
+pub(crate) mod decide;
 #[cfg(feature = "test-util")]
 mod faults;
 pub(crate) mod halt;

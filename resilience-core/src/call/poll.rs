@@ -31,7 +31,9 @@ impl Call {
             self.hook(|| body.set(None));
             let halt = match obstacle {
                 super::faults::Obstacle::Halt(halt) => halt,
-                super::faults::Obstacle::Hang => ready!(self.attempt.limits.poll_deadline(cx)),
+                super::faults::Obstacle::Hang => {
+                    ready!(self.attempt.limits.poll_deadline(self.plan.settings().idle_timeout, cx))
+                }
             };
             self.end_attempt();
             return Poll::Ready(Err(Failed::Halted(halt)));
@@ -60,7 +62,7 @@ impl Call {
             Some(error) => Failed::Own(error),
             None => {
                 let Some(limits) = self.attempt.limits.made_mut() else { return Poll::Pending };
-                let halt = ready!(limits.poll_deadline(cx));
+                let halt = ready!(limits.poll_deadline(self.plan.settings().idle_timeout, cx));
                 self.attempt.cut_off(&self.plan, &mut || body.set(None));
                 self.take_note();
                 Failed::Halted(halt)
@@ -92,7 +94,7 @@ impl Call {
                 Hold::Again => {}
                 Hold::Halt(halt) => return Poll::Ready(Err(halt)),
                 Hold::InQueue(alarm) if alarm >= self.attempt.limits.deadline => {
-                    return self.attempt.limits.poll_deadline(cx).map(Err);
+                    return self.attempt.limits.poll_deadline(None, cx).map(Err);
                 }
                 Hold::InLine(alarm) | Hold::InQueue(alarm) => {
                     ready!(self.attempt.limits.timer.poll(alarm, cx))

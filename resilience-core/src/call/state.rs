@@ -64,6 +64,9 @@ pub(super) struct Rare {
     pub(super) quota: QuotaWait,
     /// The attempt was admitted once before, and a pause sent it back to wait for quota.
     pub(super) is_counted: bool,
+    /// The option `cost`, and what the body has since said that this attempt used.
+    cost: Option<u32>,
+    pub(super) corrected_cost: Option<u32>,
     pub(super) route: Option<Route>,
     /// The future of `stop_on` was ready.
     pub(super) stopped: bool,
@@ -98,9 +101,6 @@ pub struct Call {
     pub(super) stops_caller: bool,
     shape: Shape,
     has_overrides: bool,
-    /// Its error can hold the library's, whether or not an option needs that.
-    #[cfg(feature = "test-util")]
-    converts: bool,
 }
 
 // Setting up.
@@ -119,8 +119,6 @@ impl Call {
             stops_caller: false,
             shape,
             has_overrides: false,
-            #[cfg(feature = "test-util")]
-            converts: shape.converts,
         }
     }
 
@@ -138,6 +136,11 @@ impl Call {
     /// The option `idempotency_key`.
     pub(crate) fn derive_key(&mut self, text: &str) {
         self.attempt.notes.effects.key = CallKey::derived_from(text);
+    }
+
+    /// The option `cost`.
+    pub(crate) fn set_cost(&mut self, permits: u32) {
+        self.rare().cost = Some(permits);
     }
 
     /// The option `endpoints`.
@@ -164,6 +167,11 @@ impl Call {
 
     pub(super) fn progress(&self) -> Progress {
         self.rare.as_ref().map(|rare| rare.progress).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn cost(&self) -> u32 {
+        self.rare.as_ref().and_then(|rare| rare.cost).unwrap_or(1)
     }
 
     pub(super) fn is_stopped(&self) -> bool {
@@ -243,7 +251,7 @@ impl Call {
         #[cfg(feature = "test-util")]
         if super::faults::are_about(&self.plan.function.name) {
             let test = &mut self.rare.get_or_insert_default().watch.test;
-            test.start_call(&self.plan.function.name, self.shape, self.converts);
+            test.start_call(&self.plan.function.name, self.shape);
         }
     }
 
@@ -254,7 +262,7 @@ impl Call {
         let Some(rare) = &mut self.rare else { return watch::trace(attempt, function, None) };
         rare.watch.start_attempt(attempt, function);
         #[cfg(feature = "test-util")]
-        rare.watch.test.start_attempt(&function.name, attempt.number, self.converts);
+        rare.watch.test.start_attempt(&function.name, attempt.number, self.shape.converts);
     }
 
     pub(super) fn note_wait(&mut self, hold: &Hold) {
@@ -301,8 +309,11 @@ impl Call {
 
 #[cfg(feature = "test-util")]
 impl Call {
+    /// Its error can hold the library's, though no option needs that.
     pub(crate) fn allow_faults(&mut self) {
-        self.converts = true;
+        // First, so that a config means the same in a test.
+        self.take_overrides();
+        self.shape.converts = true;
     }
 
     pub(super) fn under_test(&self) -> Option<&super::faults::UnderTest> {
@@ -341,6 +352,18 @@ impl Call {
         let (plan, attempt, is_running) =
             (&*self.plan, &mut self.attempt, self.phase == Phase::Running);
         attempt.notes.catch_up();
+        let seldom = attempt.notes.take_seldom().unwrap_or_default();
+        if seldom.has_moved && is_running && attempt.notes.checkpoints == 0 {
+            attempt.limits.begin(plan, &mut Clock::default());
+        }
+        if let Some((used, limit)) = seldom.cost.zip(plan.options.pacer()) {
+            let rare = self.rare.get_or_insert_default();
+            limit.correct(
+                rare.corrected_cost.replace(used).or(rare.cost).unwrap_or(1),
+                used,
+                Time::now(),
+            );
+        }
         for _ in 0..mem::take(&mut attempt.notes.checkpoints) {
             if let Some(permit) = &mut attempt.limits.breaker {
                 permit.checkpoint(is_running);
@@ -355,7 +378,7 @@ impl Call {
             }
         }
         if attempt.waits.take_news() && self.is_undeclared() {
-            let (function, place) = (&self.plan.function, self.attempt.notes.unseen_at);
+            let (function, place) = (&self.plan.function, seldom.unseen_at);
             match self.plan.settings().retries() {
                 // The retries that it costs are its caller's.
                 0 => waits::pass_on_news(place),
@@ -400,6 +423,11 @@ impl Call {
             function.advised.give(Advice::NoFallback, &function.name, None);
         }
         why.filter(|_| is_safe)
+    }
+
+    /// Under `fallback_if`, which decides the rest.
+    pub fn may_fall_back(&self, _: Next) -> Option<GiveUp> {
+        (!self.attempt.notes.effects.was_marked()).then(|| self.why())
     }
 
     /// A fallback is outside the call's own time limits.

@@ -13,7 +13,7 @@ use tonic::{Code, ConnectError, Request, Status, TimeoutExpired};
 use tonic_types::{RetryInfo, pb};
 
 use super::chain::{ErrorLink, links};
-use super::headers::{RetryOrder, millis_left, pushback, unless_shed};
+use super::headers::{PRIORITY, RetryOrder, millis_left, own_priority, pushback, unless_shed};
 use super::transient::{Class, Outcome, Transient, Verdict, transient_by};
 use super::transport::{REFUSED_STREAM, is_unprocessed, of_connect, of_connection};
 use crate::report::error::Cutoff;
@@ -28,7 +28,7 @@ const TRUNCATED: [&str; 3] = [
     "Missing response message.",
 ];
 
-/// A request that tells the server the [time left](crate::attempt::remaining), if limited.
+/// A request that tells the server the [time left](crate::attempt::remaining), if limited, and a background priority.
 ///
 /// ```
 /// let request = resilience_core::grpc::request("ping");
@@ -39,6 +39,11 @@ pub fn request<T>(message: T) -> Request<T> {
     // The time left is at most 292 years, far below where `set_timeout` panics.
     if let Some(millis) = millis_left([]) {
         request.set_timeout(Duration::from_millis(millis));
+    }
+    if let Some(priority) = own_priority() {
+        request
+            .metadata_mut()
+            .insert(PRIORITY, tonic::metadata::MetadataValue::from_static(priority));
     }
     request
 }

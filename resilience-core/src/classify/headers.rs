@@ -7,6 +7,7 @@
     allow(dead_code, reason = "each integration uses its own part")
 )]
 
+use crate::context::Priority;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -24,6 +25,8 @@ pub(crate) const REPLAYED: &str = "idempotent-replayed";
 pub(crate) const OVERLOADED: &str = "x-overloaded";
 /// On a status that usually says that nothing happened: the handler may have written.
 pub(crate) const MAY_HAVE_WRITTEN: &str = "x-may-have-written";
+/// Only `background` means anything, so it can only lower a priority.
+pub(crate) const PRIORITY: &str = "x-request-priority";
 pub(crate) const PUSHBACK: &str = "grpc-retry-pushback-ms";
 
 /// Each value of a header, trimmed. A proxy may have joined repeated ones with commas.
@@ -134,6 +137,19 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<RetryOrder> {
         None => RetryOrder::Never,
     };
     values(headers, PUSHBACK).map(advice).max()
+}
+
+#[cfg(feature = "tower")]
+pub(crate) fn callers_priority(headers: &HeaderMap) -> Priority {
+    let is_lowered = values(headers, PRIORITY)
+        .any(|value| value.eq_ignore_ascii_case(Priority::Background.as_str()));
+    if is_lowered { Priority::Background } else { Priority::Normal }
+}
+
+/// What an outgoing request says, if anything.
+#[cfg(any(feature = "reqwest", feature = "tonic"))]
+pub(super) fn own_priority() -> Option<&'static str> {
+    Some(crate::context::priority()).filter(|it| *it != Priority::Normal).map(Priority::as_str)
 }
 
 #[cfg(test)]

@@ -20,13 +20,13 @@
 //! # }
 //! ```
 
+use super::Priority;
 use std::fmt::Display;
 use std::time::Duration;
 
 #[doc(no_inline)]
 pub use uuid::Uuid;
 
-use super::effects::Effect;
 use super::key::{self, Taker};
 pub use super::tasks::{carry, carry_blocking, outside};
 use super::{Notes, Role, waits};
@@ -117,7 +117,7 @@ pub fn idempotency_key_for(step: impl Display) -> Uuid {
 /// In a handler under `ServerLayer`, it says that the request has written something. Anywhere
 /// else outside an attempt, it does nothing.
 pub fn mark_effect() {
-    context::innermost(|scope| scope.notes.effects.raise(Effect::Marked));
+    context::innermost(|scope| scope.notes.effects.mark());
 }
 
 /// Says that the failures of nested calls so far were dealt with, so this attempt may be retried.
@@ -165,9 +165,49 @@ pub fn retry_after(wait: Duration) {
 /// Timeouts, [`number`] and [`idempotency_key`] carry on as they were. It also says that the body
 /// is written to resume, so from then on an unseen wait does not stop a retry.
 pub fn checkpoint() {
-    current(|notes| {
-        notes.checkpoints = notes.checkpoints.saturating_add(1);
-        notes.effects.checkpoint(waits::take_current());
-        (notes.nested_gave_up, notes.hint) = (false, None);
-    });
+    current(|notes| notes.checkpoint(waits::take_current()));
+}
+
+/// Says how far a stream has come, in bytes, tokens or any other count that a retry goes on from.
+///
+/// At a position that is greater than any before it in this call, the retries and the backoff start afresh, as
+/// after a [`checkpoint`]. So a server that always sends the same start cannot keep a call going for ever. Any step
+/// forward within the attempt restarts `idle_timeout`. Unlike a checkpoint, it never lifts a [`mark_effect`].
+///
+/// ```
+/// use resilience_core::{attempt, resilient};
+///
+/// #[resilient(retries = 3, idle_timeout = "10s", idempotent = true)]
+/// async fn download(received: &mut Vec<u8>) -> std::io::Result<()> {
+///     // Connect here, and ask for what follows `received`.
+///     for chunk in [b"ab", b"cd"] {
+///         received.extend(chunk);
+///         attempt::progress(received.len() as u64);
+///     }
+///     Ok(())
+/// }
+/// ```
+pub fn progress(position: u64) {
+    current(|notes| notes.progress(position, waits::take_current));
+}
+
+/// Corrects the option `cost` for this attempt, once the real figure is known. The rate limit gets back what was
+/// paid too much, and later attempts wait for what was paid too little.
+///
+/// ```
+/// #[resilience_core::resilient(rate_limit = "tokens", cost = prompt.len() / 4 + 500)]
+/// async fn complete(prompt: &str) -> std::io::Result<()> {
+///     let used = 120; // from the reply
+///     resilience_core::attempt::set_cost(used);
+///     Ok(())
+/// }
+/// ```
+pub fn set_cost(permits: u32) {
+    current(|notes| notes.seldom().cost = Some(permits));
+}
+
+/// The priority in force. `send_checked()` and `grpc::request` pass it on by themselves. With another client,
+/// send it as the header `x-request-priority`.
+pub fn priority() -> Priority {
+    context::priority()
 }

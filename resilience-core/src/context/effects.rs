@@ -57,6 +57,9 @@ pub(crate) struct Effects {
     /// An attempt that may have written has failed with no proof that it did not.
     has_unproven_write: bool,
     has_checkpoint: bool,
+    /// The body has called `mark_effect()`, at some time and since its last checkpoint.
+    was_marked: bool,
+    is_marked: bool,
     pub(crate) doubt: Doubt,
     pub(crate) key: CallKey,
     /// Made when a request first has a key.
@@ -75,6 +78,8 @@ impl Effects {
         wrote: false,
         has_unproven_write: false,
         has_checkpoint: false,
+        was_marked: false,
+        is_marked: false,
         doubt: Doubt::NONE,
         key: CallKey::NONE,
         #[cfg(feature = "http")]
@@ -84,6 +89,19 @@ impl Effects {
     pub(crate) fn raise(&mut self, effect: Effect) {
         self.attempt = self.attempt.max(effect);
         self.call = self.call.max(effect);
+    }
+
+    pub(super) fn mark(&mut self) {
+        self.raise(Effect::Marked);
+        (self.was_marked, self.is_marked) = (true, true);
+    }
+
+    pub(super) fn is_marked(&self) -> bool {
+        self.is_marked
+    }
+
+    pub(crate) fn was_marked(&self) -> bool {
+        self.was_marked
     }
 
     pub(crate) fn note_write(&mut self) {
@@ -105,7 +123,7 @@ impl Effects {
     /// What is finished will not be repeated, but it has happened.
     pub(super) fn checkpoint(&mut self, waits: Effect) {
         self.raise(waits.max(Effect::Unproven));
-        (self.attempt, self.has_checkpoint) = (Effect::None, true);
+        (self.attempt, self.has_checkpoint, self.is_marked) = (Effect::None, true, false);
         #[cfg(feature = "http")]
         if let Some(writes) = &mut self.writes {
             writes.checkpoint();
@@ -198,6 +216,7 @@ impl Effects {
         self.key.taker = self.key.taker.max(other.key.taker);
         self.call = self.call.max(other.call);
         self.wrote |= other.wrote;
+        self.was_marked |= other.was_marked;
         self.doubt.learn_from(&other.doubt);
         self.has_unproven_write |= other.has_unproven_write;
     }

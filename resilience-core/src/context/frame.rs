@@ -1,5 +1,6 @@
 //! What code can learn of an attempt that encloses it.
 
+use super::priority::Priority;
 use crate::base::time::{Nanos, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,7 @@ pub(crate) struct Frame {
     pub(crate) endpoint: Option<usize>,
     /// Its call or an enclosing one has `hedge_after`. Hedges in two layers would multiply.
     pub(crate) may_hedge: bool,
+    pub(crate) priority: Priority,
     /// Its own call has `idempotent = true`.
     #[cfg_attr(not(feature = "http"), allow(dead_code))]
     pub(crate) is_idempotent: bool,
@@ -50,6 +52,7 @@ impl Frame {
             cut_off: None,
             endpoint: None,
             may_hedge: false,
+            priority: Priority::Normal,
             is_idempotent: false,
         }
     }
@@ -59,6 +62,7 @@ impl Frame {
         self.limit = self.limit.min(outer.limit);
         self.caller = self.caller.into_iter().chain(outer.caller).min();
         self.cut_off = self.cut_off.or(outer.cut_off);
+        self.priority = self.priority.max(outer.priority);
         self.may_hedge |= outer.may_hedge;
     }
 }

@@ -12,6 +12,7 @@ mod frame;
 pub(crate) mod key;
 mod notes;
 pub(crate) mod pending;
+mod priority;
 mod stack;
 mod tasks;
 pub(crate) mod types;
@@ -21,8 +22,10 @@ pub(crate) mod writes;
 
 pub(crate) use self::frame::{Frame, Role};
 pub(crate) use self::notes::{Notebook, Notes};
+pub use self::priority::Priority;
 #[cfg(feature = "http")]
 pub(crate) use self::stack::{Scope, for_each};
 pub(crate) use self::stack::{
     deadline, depth, enclosing, endpoint, find, hide, innermost, is_lent, is_open, note_ended_call,
+    priority,
 };

@@ -10,7 +10,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::Weak;
 
-use super::effects::Effects;
+use super::effects::{Effect, Effects};
 use crate::base::sync::lock;
 use crate::base::time::Nanos;
 
@@ -19,14 +19,26 @@ pub(crate) struct Notes {
     pub(crate) effects: Effects,
     pub(crate) hint: Option<Nanos>,
     pub(crate) nested_gave_up: bool,
-    /// The first `.await` that the author should hear of, where it is known.
-    pub(crate) unseen_at: Option<&'static Location<'static>>,
+    seldom: Option<Box<Seldom>>,
     /// Checkpoints that the call has yet to act on.
     pub(crate) checkpoints: u32,
     /// Once the context has been carried to another task, the real notes. These are then a copy.
     pub(super) link: Option<Arc<Mutex<SharedNotes>>>,
     /// Carried tasks may use the attempt's permits for as long as this lives.
     loan: Option<Arc<()>>,
+}
+
+/// What few bodies have to tell.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Seldom {
+    /// The first `.await` that the author should hear of, where it is known.
+    pub(crate) unseen_at: Option<&'static Location<'static>>,
+    /// The greatest position of the call, and the last of the attempt.
+    furthest: u64,
+    position: u64,
+    // What the call has yet to act on.
+    pub(crate) has_moved: bool,
+    pub(crate) cost: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -46,7 +58,7 @@ impl Notes {
             effects: Effects::NONE,
             hint: None,
             nested_gave_up: false,
-            unseen_at: None,
+            seldom: None,
             checkpoints: 0,
             link: None,
             loan: None,
@@ -74,8 +86,41 @@ impl Notes {
         self.loan = None;
     }
 
+    pub(crate) fn seldom(&mut self) -> &mut Seldom {
+        self.seldom.get_or_insert_default()
+    }
+
+    /// A copy, after which what the call has to act on counts as done.
+    pub(crate) fn take_seldom(&mut self) -> Option<Seldom> {
+        let seldom = self.seldom.as_deref_mut()?;
+        Some(mem::replace(seldom, Seldom { has_moved: false, cost: None, ..*seldom }))
+    }
+
+    /// `waits` is what the unseen waits since the last one may have done.
+    pub(super) fn checkpoint(&mut self, waits: Effect) {
+        self.checkpoints = self.checkpoints.saturating_add(1);
+        self.effects.checkpoint(waits);
+        (self.nested_gave_up, self.hint) = (false, None);
+    }
+
+    pub(super) fn progress(&mut self, position: u64, waits: impl FnOnce() -> Effect) {
+        let seldom = self.seldom();
+        seldom.has_moved |= position > mem::replace(&mut seldom.position, position);
+        if position > seldom.furthest {
+            seldom.furthest = position;
+            let is_marked = self.effects.is_marked();
+            self.checkpoint(waits());
+            if is_marked {
+                self.effects.mark();
+            }
+        }
+    }
+
     pub(crate) fn start_attempt(&mut self) {
         self.take_back();
+        if let Some(seldom) = &mut self.seldom {
+            seldom.position = 0;
+        }
         self.effects.start_attempt();
         (self.hint, self.nested_gave_up) = (None, false);
     }
@@ -114,6 +159,11 @@ impl Notes {
         self.effects.clone_from(&notes.effects);
         if *tasks > 0 {
             self.effects.allow_for_anything();
+        }
+        if let Some(real) = notes.take_seldom() {
+            let own = self.seldom.get_or_insert_default();
+            let (unseen_at, cost) = (own.unseen_at.or(real.unseen_at), real.cost.or(own.cost));
+            **own = Seldom { unseen_at, cost, has_moved: own.has_moved || real.has_moved, ..real };
         }
         (self.hint, self.nested_gave_up) = (notes.hint, notes.nested_gave_up);
         self.checkpoints = self.checkpoints.saturating_add(mem::take(&mut notes.checkpoints));

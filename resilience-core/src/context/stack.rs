@@ -3,6 +3,7 @@
 //! A thread-local that has a destructor is gone for the destructors that run after it, and those
 //! may make calls too. So the stack has none, and a second thread-local frees its memory.
 
+use super::priority::Priority;
 use crate::base::sync::Mutex;
 use std::cell::RefCell;
 use std::mem::{self, ManuallyDrop};
@@ -223,6 +224,12 @@ pub(crate) fn endpoint() -> Option<usize> {
 /// The earliest deadline of the enclosing frames.
 pub(crate) fn deadline() -> Time {
     enclosing().map_or(Time::NEVER, |frame| frame.deadline)
+}
+
+/// The lowest of the enclosing frames'.
+#[inline]
+pub(crate) fn priority() -> Priority {
+    own_scope(|scope| scope.frame.priority).unwrap_or_default()
 }
 
 /// Tells every enclosing call that a nested one, which may have written, has ended.

@@ -117,7 +117,7 @@ impl WaitLog {
     fn note_news(&mut self, place: Option<&'static Location<'static>>) {
         #[cold]
         fn note_place(place: Option<&'static Location<'static>>) {
-            own_scope(|scope| scope.notes.unseen_at = place);
+            own_scope(|scope| scope.notes.seldom().unseen_at = place);
         }
 
         if self.has(WANTS_NEWS) {

@@ -1,6 +1,8 @@
 //! Options whose values are expressions.
 
+use crate::context::Priority;
 use std::fmt::Display;
+use std::ops::Deref;
 use std::time::Duration;
 
 use crate::base::time::Nanos;
@@ -129,8 +131,84 @@ pub fn policy(call: &mut Call, policy: &Policy) {
     policy.apply_to(&mut call.plan_mut().options);
 }
 
-/// The option `per`. It goes last, when the guards are known.
-pub fn per(call: &mut Call, key: &(impl AsRef<str> + ?Sized)) {
-    call.take_overrides();
-    call.plan_mut().narrow_to(key.as_ref());
+/// An expression for `priority`.
+#[inline]
+pub fn priority(priority: Priority) -> Option<Priority> {
+    Some(priority)
+}
+
+/// The value of `cost`.
+#[diagnostic::on_unimplemented(
+    message = "`cost` needs a whole number of permits",
+    label = "this is `{Self}`",
+    note = "round it up, as in `cost = estimate.ceil() as u32`"
+)]
+pub trait Cost {
+    /// Negative is none.
+    fn permits(self) -> u32;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Count> Cost for T {
+    fn permits(self) -> u32 {
+        self.count()
+    }
+}
+
+/// The option `cost`.
+pub fn cost(call: &mut Call, cost: impl Cost) {
+    call.set_cost(cost.permits());
+}
+
+/// The value of `per`, which goes last, when the guards are known. A string is used as it is, and for any
+/// other type, method resolution goes on to [`PerShown`].
+#[derive(Debug)]
+pub struct PerValue<'a, T: ?Sized>(pub PerShown<'a, T>);
+
+impl<T: AsRef<str> + ?Sized> PerValue<'_, T> {
+    /// Picks the guards of this value.
+    pub fn __narrow(&self, call: &mut Call) {
+        call.take_overrides();
+        call.plan_mut().narrow_to(self.0.0.as_ref());
+    }
+}
+
+impl<'a, T: ?Sized> Deref for PerValue<'a, T> {
+    type Target = PerShown<'a, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// See [`PerValue`].
+#[derive(Debug)]
+pub struct PerShown<'a, T: ?Sized>(pub &'a T);
+
+impl<T: ?Sized> PerShown<'_, T> {
+    /// Picks the guards of this value's text.
+    pub fn __narrow(&self, call: &mut Call)
+    where
+        T: PerText,
+    {
+        PerValue(PerShown(&self.0.per_text())).__narrow(call);
+    }
+}
+
+/// A value of `per` that is no string.
+#[diagnostic::on_unimplemented(
+    message = "`per` needs a value that is `Display`",
+    label = "this is `{Self}`",
+    note = "give a field that tells callers apart, such as `per = customer.id`"
+)]
+pub trait PerText {
+    /// The text.
+    fn per_text(&self) -> String;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Display + ?Sized> PerText for T {
+    fn per_text(&self) -> String {
+        self.to_string()
+    }
 }

@@ -16,6 +16,11 @@ pub fn ask<T>(value: &T, predicate: impl FnOnce(&T) -> bool) -> bool {
     predicate(value)
 }
 
+/// Calls a `fallback_if`.
+pub fn ask_why<E>(error: &E, why: &GiveUp, predicate: impl FnOnce(&E, &GiveUp) -> bool) -> bool {
+    predicate(error, why)
+}
+
 /// Calls an `on_retry`.
 pub fn notify<E>(error: &E, retry: &Retry, hook: impl FnOnce(&E, &Retry)) {
     hook(error, retry);

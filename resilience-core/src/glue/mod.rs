@@ -9,6 +9,8 @@ mod classify;
 mod derive;
 mod endpoints;
 mod expressions;
+#[cfg(feature = "test-util")]
+mod fault_probes;
 mod faults;
 mod fields;
 mod futures;
@@ -39,7 +41,7 @@ pub use self::derive::*;
 pub use self::endpoints::*;
 pub use self::expressions::*;
 #[cfg(feature = "test-util")]
-pub use self::faults::*;
+pub use self::fault_probes::*;
 pub use self::fields::*;
 pub use self::futures::*;
 pub use self::hedging::*;

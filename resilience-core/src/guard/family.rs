@@ -57,6 +57,14 @@ impl<T, S> Family<T, S> {
         Some(read(&lock(self.0.as_ref()?).terms))
     }
 
+    /// Edits the terms, and gives the guards that were made on the old ones.
+    pub(crate) fn members(&self, edit: impl FnOnce(&mut S)) -> Vec<Ref<T>> {
+        let Some(mut members) = self.0.as_deref().map(lock) else { return Vec::new() };
+        edit(&mut members.terms);
+        let in_use = members.in_use.values().filter_map(Weak::upgrade).map(Ref::Counted);
+        members.kept.values().cloned().chain(in_use).collect()
+    }
+
     /// Runs `edit`, and then `visit` on the guard that has this family and on each key's. The family
     /// stays locked meanwhile, so a new key cannot miss a change.
     pub(crate) fn revise(

@@ -4,6 +4,7 @@
 //! something to give. What only time brings is watched for by the first in line, so a long line
 //! costs one timer.
 
+use crate::context::Priority;
 use std::collections::BTreeMap;
 use std::task::Waker;
 
@@ -14,7 +15,9 @@ pub(crate) const MAX_WAITING: usize = 100_000;
 
 /// Identifies a waiter, until it has been told its fate or has [left](Line::leave).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place(u64);
+pub(crate) struct Place(pub(crate) Priority, u64);
+
+const FIRST_IN_BACKGROUND: Place = Place(Priority::Background, 0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -91,29 +94,55 @@ impl<G> Line<G> {
     }
 
     /// A place until a time, if that is still to come and fewer than `room` are waiting.
-    pub(crate) fn join(&mut self, until: Time, room: usize, now: Time) -> Option<Place> {
-        if until <= now || self.len() >= room {
+    /// If there is no room, a normal attempt takes that of the last in the background, which is refused.
+    pub(crate) fn join(
+        &mut self,
+        priority: Priority,
+        until: Time,
+        room: usize,
+        now: Time,
+    ) -> Option<Place> {
+        if until <= now || self.len() > room {
             return None;
         }
         if self.is_empty() {
             self.last_empty = now;
         }
+        if self.len() == room {
+            let last = self.waiting.last_entry().filter(|last| last.key().0 > priority)?;
+            self.wakeups.due.extend(last.remove().sleeper.map(|(waker, _)| waker));
+        }
         self.issued += 1;
-        self.waiting.insert(Place(self.issued), LineEntry { until, sleeper: None });
-        Some(Place(self.issued))
+        self.waiting.insert(Place(priority, self.issued), LineEntry { until, sleeper: None });
+        Some(Place(priority, self.issued))
+    }
+
+    pub(crate) fn has_background(&self) -> bool {
+        self.waiting.range(FIRST_IN_BACKGROUND..).next().is_some()
+    }
+
+    /// Whether this many or more of normal priority are waiting.
+    pub(crate) fn has_normal(&self, count: usize) -> bool {
+        self.len() >= count
+            && self.waiting.range(..FIRST_IN_BACKGROUND).take(count).count() == count
     }
 
     /// Gives out what `supply` has. One whose time has passed is refused, and gets nothing.
     pub(crate) fn serve(&mut self, order: Order, now: Time, mut supply: impl FnMut() -> Option<G>) {
-        while let Some(next) = match order {
-            Order::Oldest => self.waiting.first_entry(),
-            Order::Newest => self.waiting.last_entry(),
+        while let Some((&place, entry)) = match order {
+            Order::Oldest => self.waiting.first_key_value(),
+            Order::Newest => self
+                .waiting
+                .range(..FIRST_IN_BACKGROUND)
+                .next_back()
+                .or(self.waiting.last_key_value()),
         } {
-            if now <= next.get().until {
+            if now <= entry.until {
                 let Some(grant) = supply() else { return };
-                self.served.insert(*next.key(), grant);
+                self.served.insert(place, grant);
             }
-            self.wakeups.due.extend(next.remove().sleeper.map(|(waker, _)| waker));
+            let sleeper = self.waiting.remove(&place).and_then(|entry| entry.sleeper);
+            self.wakeups.due.extend(sleeper.map(|(waker, _)| waker));
         }
     }
 

@@ -4,6 +4,7 @@ use super::backoff::{Backoff, Progress};
 use super::hedge::Hedge;
 use crate::base::check::{Check, positive, require};
 use crate::base::time::{Nanos, Time};
+use crate::context::Priority;
 use crate::report::error::Expiry;
 
 /// The value of `retries` that means "never run out".
@@ -25,6 +26,8 @@ pub struct Settings {
     pub max_delay: Option<Nanos>,
     pub timeout: Option<Nanos>,
     pub total_timeout: Option<Nanos>,
+    pub idle_timeout: Option<Nanos>,
+    pub priority: Option<Priority>,
     pub max_retry_after: Option<Nanos>,
     pub retry_for: Option<Nanos>,
     pub hedge_after: Option<Hedge>,
@@ -41,6 +44,8 @@ impl Settings {
         max_delay: None,
         timeout: None,
         total_timeout: None,
+        idle_timeout: None,
+        priority: None,
         max_retry_after: None,
         retry_for: None,
         hedge_after: None,
@@ -57,6 +62,8 @@ impl Settings {
             max_delay: self.max_delay.or(base.max_delay),
             timeout: self.timeout.or(base.timeout),
             total_timeout: self.total_timeout.or(base.total_timeout),
+            idle_timeout: self.idle_timeout.or(base.idle_timeout),
+            priority: self.priority.or(base.priority),
             max_retry_after: self.max_retry_after.or(base.max_retry_after),
             retry_for: self.retry_for.or(base.retry_for),
             hedge_after: self.hedge_after.or(base.hedge_after),
@@ -71,7 +78,12 @@ impl Settings {
         *self = policy.over(self);
         // A policy never turns hedging on.
         self.hedge_after = no_hedge.or(self.hedge_after);
-        for limit in [&mut self.timeout, &mut self.total_timeout, &mut self.retry_for] {
+        for limit in [
+            &mut self.timeout,
+            &mut self.total_timeout,
+            &mut self.idle_timeout,
+            &mut self.retry_for,
+        ] {
             limit.take_if(|limit| *limit == NO_LIMIT);
         }
     }
@@ -117,6 +129,12 @@ impl Settings {
         self.backoff().wait(self.base_delay(), self.max_delay(), progress, random)
     }
 
+    /// With that of whatever the call runs for.
+    #[inline]
+    pub(crate) fn priority(&self) -> Priority {
+        crate::context::priority().max(self.priority.unwrap_or_default())
+    }
+
     /// When `total_timeout` ends.
     #[inline]
     pub(crate) fn end_of_call(&self, began: Time) -> Time {
@@ -133,6 +151,7 @@ impl Settings {
         let length = match limit {
             Expiry::Attempt => self.timeout,
             Expiry::Call => self.total_timeout,
+            Expiry::Idle => self.idle_timeout,
         };
         length.unwrap_or(NO_LIMIT)
     }
@@ -144,6 +163,7 @@ impl Settings {
         for (option, length) in [
             ("timeout", self.timeout),
             ("total_timeout", self.total_timeout),
+            ("idle_timeout", self.idle_timeout),
             ("retry_for", self.retry_for),
             ("hedge_after", hedge),
         ] {

@@ -25,7 +25,7 @@ impl Shape {
 
     /// Why it cannot take these settings, with the fix. `has_guard` is for a breaker, a bulkhead or a rate limit.
     pub(crate) fn objection(self, settings: &Settings, has_guard: bool) -> Option<&'static str> {
-        let has_timeout = [settings.timeout, settings.total_timeout]
+        let has_timeout = [settings.timeout, settings.total_timeout, settings.idle_timeout]
             .into_iter()
             .flatten()
             .any(|it| it != NO_LIMIT);

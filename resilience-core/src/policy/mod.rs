@@ -1,5 +1,6 @@
 //! The attribute's settings as a value, and what runs under one.
 
+mod next_wait;
 mod parts;
 mod run;
 mod running;

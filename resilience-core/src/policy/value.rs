@@ -1,5 +1,6 @@
 //! A policy, and its setters.
 
+use crate::context::Priority;
 use std::fmt;
 use std::time::Duration;
 
@@ -97,6 +98,16 @@ impl Policy {
     /// The limit on the whole call, waits included.
     pub fn total_timeout(self, total_timeout: Duration) -> Self {
         self.edit(|options| options.settings.total_timeout = Some(Nanos::of(total_timeout)))
+    }
+
+    /// Limits the time since an attempt's start, or its last [progress](crate::attempt::progress) or checkpoint.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        self.edit(|options| options.settings.idle_timeout = Some(Nanos::of(idle_timeout)))
+    }
+
+    /// Background calls go last in every line, and so does whatever they call.
+    pub fn priority(self, priority: Priority) -> Self {
+        self.edit(|options| options.settings.priority = Some(priority))
     }
 
     /// The longest server hint worth waiting for.

@@ -47,11 +47,14 @@ impl Plan {
         });
     }
 
-    /// Swaps the rate limit, the breaker and the budget for those of one `per` value.
+    /// Swaps the guards for those of one `per` value.
     pub(crate) fn narrow_to(&mut self, key: &str) {
         let (options, mut max_keys) = (&mut self.options, DEFAULT_MAX_KEYS);
         if let Some(limit) = options.rate_limit.as_ref().and_then(|all| all.for_key(key)) {
             options.rate_limit = Some(limit);
+        }
+        if let Some(bulkhead) = options.bulkhead.as_ref().and_then(|all| all.for_key(key)) {
+            options.bulkhead = Some(bulkhead);
         }
         if let Some((breaker, most)) = options.breaker.as_ref().and_then(|all| all.for_key(key)) {
             (options.breaker, max_keys) = (Some(breaker), most);

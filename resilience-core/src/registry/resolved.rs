@@ -45,8 +45,8 @@ impl Resolved {
     /// Whether anything can hold up a first attempt, or needs to know when it began.
     #[inline]
     pub(crate) fn has_limits(&self) -> bool {
-        let Settings { timeout, total_timeout, retry_for, .. } = self.settings;
-        timeout.or(total_timeout).or(retry_for).is_some() || self.has_a_guard()
+        let Settings { timeout, total_timeout, idle_timeout, retry_for, .. } = self.settings;
+        timeout.or(total_timeout).or(idle_timeout).or(retry_for).is_some() || self.has_a_guard()
     }
 
     /// Whether a policy of these options overrides the one of this name.
@@ -60,6 +60,8 @@ impl Resolved {
             "timeout" => settings.timeout.is_some(),
             "total_timeout" => settings.total_timeout.is_some(),
             "max_retry_after" => settings.max_retry_after.is_some(),
+            "idle_timeout" => settings.idle_timeout.is_some(),
+            "priority" => settings.priority.is_some(),
             "retry_for" => settings.retry_for.is_some(),
             "hedge_after" => settings.hedge_after.is_some(),
             "breaker" => self.breaker.is_some(),

@@ -16,13 +16,15 @@ pub enum Expiry {
     Attempt,
     /// `total_timeout`.
     Call,
+    /// `idle_timeout`.
+    Idle,
 }
 
 impl Expiry {
     #[inline]
     pub(crate) fn kind(self) -> ErrorKind {
         match self {
-            Self::Attempt => ErrorKind::Timeout,
+            Self::Attempt | Self::Idle => ErrorKind::Timeout,
             Self::Call => ErrorKind::TotalTimeout,
         }
     }
@@ -182,6 +184,7 @@ impl fmt::Display for Error {
             Cutoff::Expired(_, Nanos::MAX) => f.write_str("no reply came, by a test's fault")?,
             Cutoff::Refused(Refusal::Injected, _) => f.write_str("refused, by a test's fault")?,
             Cutoff::Expired(Expiry::Attempt, limit) => write!(f, "timeout of {limit:?} reached")?,
+            Cutoff::Expired(Expiry::Idle, limit) => write!(f, "no progress for {limit:?}")?,
             Cutoff::Expired(Expiry::Call, limit) => {
                 write!(f, "total timeout of {limit:?} reached")?
             }

@@ -123,7 +123,7 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The attempt ran past `timeout`.
+    /// The attempt ran past `timeout` or `idle_timeout`.
     Timeout,
     /// The call ran past `total_timeout`.
     TotalTimeout,

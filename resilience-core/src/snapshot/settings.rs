@@ -1,5 +1,6 @@
 //! A function's options, as a record and as text.
 
+use crate::context::Priority;
 use std::time::Duration;
 
 use crate::base::name::Name;
@@ -33,6 +34,11 @@ record! {
         /// The option [`total_timeout`](crate::Policy::total_timeout).
         #[cfg_attr(feature = "serde", serde(rename = "total_timeout_seconds", serialize_with = "crate::base::record::seconds"))]
         pub total_timeout: Option<Duration>,
+        /// The option [`idle_timeout`](crate::Policy::idle_timeout).
+        #[cfg_attr(feature = "serde", serde(rename = "idle_timeout_seconds", serialize_with = "crate::base::record::seconds"))]
+        pub idle_timeout: Option<Duration>,
+        /// The option [`priority`](crate::Policy::priority).
+        pub priority: Option<Priority>,
         /// The option [`max_retry_after`](crate::Policy::max_retry_after).
         #[cfg_attr(feature = "serde", serde(rename = "max_retry_after_seconds", serialize_with = "crate::base::record::seconds"))]
         pub max_retry_after: Duration,
@@ -74,6 +80,8 @@ impl SettingsSnapshot {
             max_delay: settings.max_delay().duration(),
             timeout: settings.timeout.map(Nanos::duration),
             total_timeout: settings.total_timeout.map(Nanos::duration),
+            idle_timeout: settings.idle_timeout.map(Nanos::duration),
+            priority: settings.priority,
             max_retry_after: settings.max_retry_after().duration(),
             retry_for: settings.retry_for.map(Nanos::duration),
             hedge_after: settings.hedge_after.and_then(Hedge::shown),
@@ -99,6 +107,8 @@ impl SettingsSnapshot {
             ("max_delay", Some(time(self.max_delay))),
             ("timeout", self.timeout.map(time)),
             ("total_timeout", self.total_timeout.map(time)),
+            ("idle_timeout", self.idle_timeout.map(time)),
+            ("priority", self.priority.map(|it| it.to_string())),
             ("max_retry_after", Some(time(self.max_retry_after))),
             ("retry_for", self.retry_for.map(time)),
             ("hedge_after", self.hedge_after.map(hedge)),

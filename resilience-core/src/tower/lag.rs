@@ -4,6 +4,7 @@
 //! runtime's timer and its run queue. If handlers keep the workers busy, that takes long. Refusing
 //! the late part of each round empties the queue, and still leaves the workers the early part.
 
+use crate::context::Priority;
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -18,6 +19,8 @@ use crate::base::time::{Nanos, Time};
 const LEAST_ADMITTED: u32 = 2;
 /// Rounds are kept short for this many times `max_latency` after a refusal.
 const WARY_FOR: u64 = 3;
+/// Background requests stop at this fraction of `max_latency`, well before any other does.
+const BACKGROUND_SHARE: u64 = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Lag(Mutex<Rounds>);
@@ -36,7 +39,12 @@ struct Round {
 }
 
 impl Lag {
-    pub(super) fn admits(self: &Arc<Self>, max_latency: Nanos, now: Time) -> bool {
+    pub(super) fn admits(
+        self: &Arc<Self>,
+        max_latency: Nanos,
+        priority: Priority,
+        now: Time,
+    ) -> bool {
         let Ok(runtime) = Handle::try_current() else { return true };
         let mut state = lock(&self.0);
         let is_wary = state.refused_at.is_some_and(|at| now - at < max_latency.times(WARY_FOR));
@@ -52,6 +60,10 @@ impl Lag {
         round.requests = round.requests.saturating_add(1);
         // A request may wait one round to be read, one to run, and one to be answered. A single
         // long round is more likely a burst than overload.
+        if priority == Priority::Background {
+            return round.requests <= LEAST_ADMITTED
+                || now - round.began <= max_latency.divided_by(BACKGROUND_SHARE);
+        }
         let longest = max_latency.divided_by(if is_wary { 3 } else { 1 });
         let admits = round.requests <= LEAST_ADMITTED || now - round.began <= longest;
         if !admits {

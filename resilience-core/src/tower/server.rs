@@ -1,5 +1,6 @@
 //! Makes a request's handler a nested call of the service that sent it.
 
+use crate::classify::headers::callers_priority;
 use std::any::TypeId;
 use std::fmt;
 use std::future::Future;
@@ -107,8 +108,9 @@ where
             _ => None,
         };
         let time = time.map(|time| Nanos::of(time.max(self.min_timeout)));
+        let frame = Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time));
         let mut watch =
-            Watch::new(Frame::request(time.map_or(Time::NEVER, |time| Time::now() + time)));
+            Watch::new(Frame { priority: callers_priority(request.headers()), ..frame });
         let handler = (time != Some(Nanos::ZERO)).then(|| watch.enter(|| self.inner.call(request)));
         ServerFuture { handler, watch, timer: is_read.then(Timer::default), grpc }
     }

@@ -1,5 +1,6 @@
 //! Refuses the requests that a server could not answer in time.
 
+use crate::context::Priority;
 use std::future::{Future, poll_fn};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -60,15 +61,18 @@ impl ShedLayer {
         Self { bulkhead, lag: Arc::default() }
     }
 
-    async fn admit(&self) -> Option<Serving> {
-        let keeps_up =
-            self.lag.admits(self.bulkhead.max_latency().unwrap_or(Nanos::MAX), Time::now());
-        let observer = Some(&self.bulkhead.observer).filter(|it| it.is_on());
+    async fn admit(&self, priority: Priority) -> Option<Serving> {
+        let keeps_up = self.lag.admits(
+            self.bulkhead.max_latency().unwrap_or(Nanos::MAX),
+            priority,
+            Time::now(),
+        );
+        let observer = Some(&self.bulkhead.counts.observer).filter(|it| it.is_on());
         if let (Some(observer), false) = (observer, keeps_up) {
             observer.count(Kind::Bulkhead, &self.bulkhead.name);
             return Some(Bulkhead::pass_by(&self.bulkhead));
         }
-        keeps_up.then(|| Bulkhead::serve(&self.bulkhead))?.await
+        keeps_up.then(|| Bulkhead::serve(&self.bulkhead, priority))?.await
     }
 
     fn refuse<In, Out: Default>(&self, request: &Request<In>) -> Response<Out> {
@@ -118,7 +122,10 @@ where
         let Self { mut inner, layer } = self.clone();
         // It decides when first polled: HTTP/2 makes many futures at once, which then queue.
         Box::pin(async move {
-            let Some(serving) = layer.admit().await else { return Ok(layer.refuse(&request)) };
+            let priority = headers::callers_priority(request.headers());
+            let Some(serving) = layer.admit(priority).await else {
+                return Ok(layer.refuse(&request));
+            };
             let serving = Arc::new(serving);
             let answer = Arc::downgrade(&serving);
             let slot = Arc::new(ShedSlot::new(Some(Box::new(serving))));

@@ -54,7 +54,7 @@ mod tests {
             "notify",
             "fallback",
             "convert",
-            "per",
+            "__narrow",
             "apply_policy",
             "per_call",
         ];

@@ -21,6 +21,9 @@ pub(super) enum Kind {
     Backoff,
     Delay,
     Timeout,
+    Priority,
+    /// An expression giving a whole number, which a literal is too.
+    Cost,
     Flag,
     /// A name, or an expression giving a handle.
     Handle,
@@ -51,6 +54,7 @@ const OPTIONS: &[(&str, Kind)] = &[
     ("max_delay", Kind::Delay),
     ("timeout", Kind::Timeout),
     ("total_timeout", Kind::Timeout),
+    ("idle_timeout", Kind::Timeout),
     ("max_retry_after", Kind::Delay),
     ("retry_for", Kind::Timeout),
     ("hedge_after", Kind::Hedge),
@@ -62,6 +66,8 @@ const OPTIONS: &[(&str, Kind)] = &[
     ("budget", Kind::Budget),
     ("bulkhead", Kind::Name),
     ("rate_limit", Kind::Name),
+    ("cost", Kind::Cost),
+    ("priority", Kind::Priority),
     ("idempotent", Kind::Flag),
     ("idempotency_key", Kind::Text),
     ("retry_nested", Kind::Flag),
@@ -69,6 +75,7 @@ const OPTIONS: &[(&str, Kind)] = &[
     ("retry_ok_if", Kind::Hook("|value| true")),
     ("on_retry", Kind::Hook("|error, retry| ()")),
     ("fallback", Kind::Hook("async |error, why| Err(error)")),
+    ("fallback_if", Kind::Hook("|error, why| true")),
     ("into_error", Kind::Hook("|error| MyError::new(error)")),
     ("annotate_err", Kind::Hook("|error, why| error")),
     ("carry_over", Kind::Parts),
@@ -82,6 +89,7 @@ const OPTIONS: &[(&str, Kind)] = &[
 const LIMITS: &[&str] = &[
     "timeout",
     "total_timeout",
+    "idle_timeout",
     "breaker",
     "bulkhead",
     "policy",
@@ -95,6 +103,8 @@ pub(super) enum Value {
     Backoff(Ident),
     Duration(Duration),
     Percentile,
+    /// The variant's name.
+    Priority(&'static str),
     Flag(bool),
     Name(String),
     /// Known only at run time: see [`Setting::expr`].
@@ -206,6 +216,7 @@ fn value(key: &Ident, kind: Kind, expr: &Expr) -> syn::Result<Value> {
             fail(expr, format!("`{key}` cannot be negative; remove the minus sign"))
         }
         _ if kind == Kind::Backoff && literal::is_backoff(&word)
+            || kind == Kind::Priority && word == "background"
             || kind == Kind::Retries && word == "unlimited" =>
         {
             fail(expr, format!("put it in quotes: `{key} = \"{word}\"`"))
@@ -221,7 +232,8 @@ fn value(key: &Ident, kind: Kind, expr: &Expr) -> syn::Result<Value> {
             "`stop_on` takes a future, not a closure, as in `stop_on = token.cancelled()`",
         ),
         Expr::Closure(closure)
-            if closure.asyncness.is_some() && (key == "delay" || key == "annotate_err") =>
+            if closure.asyncness.is_some()
+                && ["delay", "annotate_err", "fallback_if"].iter().any(|it| key == it) =>
         {
             fail(closure.asyncness, format!("`{key}` cannot wait for anything; remove `async`"))
         }
@@ -258,7 +270,23 @@ fn literal_value(key: &Ident, kind: Kind, literal: &Lit) -> syn::Result<Value> {
         (Kind::Handle | Kind::Budget | Kind::Name | Kind::Crate | Kind::Word, _) => {
             Value::Name(literal::name(key, literal)?)
         }
-        (Kind::Parts, _) => Value::Expression,
+        (Kind::Priority, Lit::Str(text)) if text.value() == "background" => {
+            Value::Priority("Background")
+        }
+        (Kind::Priority, Lit::Str(text)) if text.value() == "normal" => Value::Priority("Normal"),
+        (Kind::Priority, _) => {
+            return fail(
+                literal,
+                "`priority` is \"background\" or \"normal\", which is the default",
+            );
+        }
+        (Kind::Cost, Lit::Int(_)) | (Kind::Parts, _) => Value::Expression,
+        (Kind::Cost, _) => {
+            return fail(
+                literal,
+                "`cost` needs a whole number of permits, or an expression such as `cost = prompt.len()`, without quotes",
+            );
+        }
         (Kind::Key, _) => {
             return fail(
                 literal,

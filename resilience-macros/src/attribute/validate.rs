@@ -31,8 +31,36 @@ pub(super) fn options(options: &Options, errors: &mut Errors) {
     );
     refuse(
         "per",
-        !(has("endpoints") || has("breaker") || has("policy") || has("rate_limit") || named_budget),
+        !(has("endpoints")
+            || has("breaker")
+            || has("policy")
+            || has("rate_limit")
+            || has("bulkhead")
+            || named_budget),
         "`per` has nothing to key; add `breaker = \"name\"` or `budget = \"name\"`, or remove it",
+    );
+    refuse(
+        "cost",
+        !has("rate_limit") && !has("policy"),
+        "`cost` counts permits of a rate limit; add `rate_limit = \"name\"`, or remove it",
+    );
+    refuse(
+        "fallback_if",
+        !has("fallback"),
+        "`fallback_if` decides when a fallback runs; add `fallback`, or remove it",
+    );
+    refuse(
+        "idle_timeout",
+        options.blocking,
+        "`idle_timeout` cannot interrupt a blocking function; set a read timeout on its socket or client instead",
+    );
+    let length = |key| {
+        if let Some(Value::Duration(length)) = options.value(key) { Some(*length) } else { None }
+    };
+    refuse(
+        "idle_timeout",
+        length("idle_timeout").zip(length("timeout")).is_some_and(|(idle, whole)| idle >= whole),
+        "`idle_timeout` can never pass before `timeout`, which limits the whole attempt; for a stream, remove `timeout`",
     );
     for key in ["on_retry", "delay"] {
         let message =

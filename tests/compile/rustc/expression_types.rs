@@ -31,7 +31,7 @@ pub async fn breaker(name: &str) -> std::io::Result<u8> {
 }
 
 #[resilient(breaker = "tenants", per = tenant)]
-pub async fn key(tenant: u64) -> std::io::Result<u8> {
+pub async fn key(tenant: Vec<u8>) -> std::io::Result<u8> {
     Ok(0)
 }
 

@@ -5,3 +5,4 @@ mod faults;
 mod hedging;
 mod pairs;
 mod retry;
+mod streams;

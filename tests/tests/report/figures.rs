@@ -106,7 +106,8 @@ async fn the_json_has_the_exact_figures() {
                 "retries": 1, "backoff": "none", "base_delay_seconds": 0.1, "max_delay_seconds": 2.0,
                 "timeout_seconds": 1.0, "total_timeout_seconds": null, "max_retry_after_seconds": 60.0,
                 "breaker": "shop", "budget": "shop", "bulkhead": null, "policy": null,
-                "rate_limit": null, "retry_for_seconds": null, "hedge_after": null,
+                "rate_limit": null, "retry_for_seconds": null, "idle_timeout_seconds": null, "priority": null,
+                "hedge_after": null,
                 "idempotent": null, "retry_nested": false, "per_call": [],
             },
         }),
@@ -129,7 +130,8 @@ async fn the_json_has_the_exact_figures() {
         "bulkheads",
         json!({
             "name": "pool", "available": 1, "max_concurrent": 1, "waiting": 0, "max_waiting": 0,
-            "refused": 1, "limit": null, "max_latency": null, "observe": false, "would_refuse": 0,
+            "refused": 1, "limit": null, "max_latency": null, "keys": 0, "full_keys": [],
+            "observe": false, "would_refuse": 0,
         }),
     );
 }

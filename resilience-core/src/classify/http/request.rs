@@ -10,7 +10,7 @@ use super::method::MethodKind;
 use super::redirect::{Witness, is_same};
 use super::status::is_error;
 use super::{Error, Sending, response};
-use crate::classify::headers::{TIMEOUT, millis_left, own_timeout};
+use crate::classify::headers::{PRIORITY, TIMEOUT, millis_left, own_priority, own_timeout};
 use crate::classify::transient::Class;
 use crate::context::waits;
 
@@ -90,6 +90,12 @@ impl RequestBuilderExt for RequestBuilder {
         let limits = own_timeout(request.headers()).into_iter().chain(request.timeout().copied());
         if let Some(millis) = millis_left(limits) {
             request.headers_mut().insert(TIMEOUT, millis.into());
+        }
+        if let Some(priority) = own_priority() {
+            request
+                .headers_mut()
+                .entry(PRIORITY)
+                .or_insert(http::HeaderValue::from_static(priority));
         }
         let checked = Checked::check(&mut request).map_err(|_| Error::unsent())?;
         let sending = Sending::new(request.method(), request.headers());

@@ -1,5 +1,6 @@
 //! A policy's keys in a config file.
 
+use crate::context::Priority;
 use serde::{Deserialize, Deserializer};
 
 use crate::base::name::Name;
@@ -25,6 +26,8 @@ struct PolicyKeys {
     timeout: Option<Nanos>,
     #[serde(deserialize_with = "time_limit")]
     total_timeout: Option<Nanos>,
+    #[serde(deserialize_with = "time_limit")]
+    idle_timeout: Option<Nanos>,
     #[serde(deserialize_with = "scalar::duration")]
     max_retry_after: Option<Nanos>,
     #[serde(deserialize_with = "time_limit")]
@@ -39,6 +42,8 @@ struct PolicyKeys {
     bulkhead: Option<Name>,
     #[serde(deserialize_with = "scalar::name")]
     rate_limit: Option<Name>,
+    #[serde(deserialize_with = "priority")]
+    priority: Option<Priority>,
 }
 
 impl<'de> Deserialize<'de> for Options {
@@ -52,6 +57,8 @@ impl<'de> Deserialize<'de> for Options {
             timeout: keys.timeout,
             total_timeout: keys.total_timeout,
             max_retry_after: keys.max_retry_after,
+            idle_timeout: keys.idle_timeout,
+            priority: keys.priority,
             retry_for: keys.retry_for,
             hedge_after: keys.hedge_after,
             ..Settings::UNSET
@@ -75,6 +82,13 @@ readers! {
             None => value.expected(&format!("one of {}", names().join(", "))),
         }
     };
+    priority -> Priority = |value| {
+        match Priority::ALL.iter().find(|priority| value.is_word(priority.as_str())) {
+            Some(priority) => Ok(*priority),
+            None => value.expected("\"background\" or \"normal\""),
+        }
+    };
+
     time_limit -> Nanos = |value| {
         if value.is_word("none") {
             return Ok(NO_LIMIT);

@@ -7,6 +7,7 @@ use super::rules::{Mode, Rules};
 use super::ticket::{Move, Ticket, TicketKind};
 use super::window::{Sample, Tally, Window};
 use crate::base::time::{Nanos, Time};
+use crate::context::Priority;
 use crate::guard::ending::Timing;
 use crate::guard::limiter::LimitChange;
 use crate::guard::line::{Line, MAX_WAITING, Order, Place};
@@ -185,13 +186,22 @@ impl Machine {
     }
 
     /// A place in line for an attempt that was not admitted, and that must start by `latest`.
-    pub(crate) fn hold(&mut self, patience: Nanos, latest: Time, now: Time) -> Option<Place> {
+    pub(crate) fn hold(
+        &mut self,
+        priority: Priority,
+        patience: Nanos,
+        latest: Time,
+        now: Time,
+    ) -> Option<Place> {
         let is_standing = self.line.has_stood_for(now) > patience;
         self.order = if is_standing { Order::Newest } else { Order::Oldest };
+        // Background attempts are in nobody else's way.
+        let is_standing =
+            is_standing && (priority == Priority::Background || !self.line.has_background());
         let wait = if is_standing { patience.scaled(SHORT_WAIT) } else { patience };
         let needs = self.adaptive().map_or(Nanos::ZERO, Adaptive::usual_latency);
         let until = (now + wait).min(latest.before(needs)).min(self.holds_until());
-        self.line.join(until, MAX_WAITING, now)
+        self.line.join(priority, until, MAX_WAITING, now)
     }
 
     /// Lets in those of the line that it has room for, and refuses those with nothing to wait for.

@@ -1,5 +1,6 @@
 //! An attempt that waits in a breaker's line.
 
+use crate::context::Priority;
 use std::task::Waker;
 
 use super::SharedBreaker;
@@ -24,6 +25,7 @@ impl BreakerWaiter {
     /// For an attempt that was not admitted, and must end by `deadline`. `None` if waiting is no use.
     pub(crate) fn join(
         breaker: &Ref<SharedBreaker>,
+        priority: Priority,
         timeout: Option<Nanos>,
         retries_left: u32,
         deadline: Time,
@@ -32,7 +34,8 @@ impl BreakerWaiter {
         let with_retries =
             |one: Nanos| one.times(1 + u64::from(retries_left)).min(PATIENCE_WITH_RETRIES).max(one);
         let patience = timeout.map_or(PATIENCE, with_retries);
-        let place = breaker.with_machine(now, |machine| machine.hold(patience, deadline, now))?;
+        let place =
+            breaker.with_machine(now, |machine| machine.hold(priority, patience, deadline, now))?;
         Some(Self { breaker: breaker.clone(), place: Some(place) })
     }
 

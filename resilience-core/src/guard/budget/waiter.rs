@@ -1,5 +1,6 @@
 //! Retries that wait for a token.
 
+use crate::context::Priority;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 
@@ -43,21 +44,30 @@ pub(crate) struct TokenWait {
     budget: Ref<Budget>,
     /// `None` once it has left, or while the line is full.
     place: Option<Place>,
+    priority: Priority,
     until: Time,
     look_again: Nanos,
 }
 
 impl TokenWait {
-    pub(crate) fn new(budget: &Ref<Budget>, expected: Nanos, until: Time, now: Time) -> Self {
+    pub(crate) fn new(
+        budget: &Ref<Budget>,
+        priority: Priority,
+        expected: Nanos,
+        until: Time,
+        now: Time,
+    ) -> Self {
         let look_again = expected.times(2).clamp(LOOK_AGAIN[0], LOOK_AGAIN[1]);
-        let mut this = Self { budget: budget.clone(), place: None, until, look_again };
+        let mut this = Self { budget: budget.clone(), place: None, priority, until, look_again };
         this.join(now);
         this
     }
 
     fn join(&mut self, now: Time) {
         if self.place.is_none() {
-            self.place = self.budget.with_line(now, |line| line.join(self.until, MAX_WAITING, now));
+            self.place = self
+                .budget
+                .with_line(now, |line| line.join(self.priority, self.until, MAX_WAITING, now));
         }
     }
 

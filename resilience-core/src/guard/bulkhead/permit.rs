@@ -1,5 +1,6 @@
 //! What an attempt holds of a bulkhead.
 
+use crate::context::Priority;
 use std::cell::LazyCell;
 use std::task::Waker;
 
@@ -21,11 +22,11 @@ pub(crate) struct BulkheadPermit {
 
 impl BulkheadPermit {
     /// A slot, or a place in line for one.
-    pub(crate) fn ask(bulkhead: &Ref<Bulkhead>) -> Result<Self, Refusal> {
+    pub(crate) fn ask(bulkhead: &Ref<Bulkhead>, priority: Priority) -> Result<Self, Refusal> {
         let slot = if context::is_lent(bulkhead.address()) {
             None
         } else {
-            Some(bulkhead.enter(true).ok_or(Refusal::Bulkhead)?)
+            Some(bulkhead.enter(priority, true).ok_or(Refusal::Bulkhead)?)
         };
         Ok(Self { bulkhead: bulkhead.clone(), slot })
     }

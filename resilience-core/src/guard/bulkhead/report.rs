@@ -1,5 +1,6 @@
 //! What a bulkhead shows of itself: its snapshot and its metrics.
 
+use crate::base::mask::masked;
 use crate::guard::observer;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -18,7 +19,7 @@ const REFUSED: Metric =
     Metric("resilience_bulkhead_refused_total", "Attempts that the bulkhead refused.");
 
 record! {
-    /// One bulkhead.
+    /// One bulkhead. Its slots are those of calls without `per`, and its counts take in all of its keys.
     pub struct BulkheadSnapshot {
         /// Its name.
         pub name: String,
@@ -37,6 +38,10 @@ record! {
         pub max_latency: Option<Duration>,
         /// While it holds back to keep that latency, the attempts that it admits at once.
         pub limit: Option<u32>,
+        /// The `per` values that it keeps slots for.
+        pub keys: u64,
+        /// Up to 100 of those that have no free slot, as logs show them.
+        pub full_keys: Vec<String>,
         /// Whether it only observes.
         pub observe: bool,
         /// Attempts that it let through only because of that.
@@ -46,23 +51,33 @@ record! {
 
 impl Bulkhead {
     pub(crate) fn count_refusal(&self) {
-        self.refused.fetch_add(1, Relaxed);
+        self.counts.refused.fetch_add(1, Relaxed);
         #[cfg(feature = "metrics")]
         REFUSED.add(("bulkhead", &self.name), 1);
     }
 
     pub(crate) fn snapshot(&self, now: Time) -> BulkheadSnapshot {
+        let keys = self.keys.members(|_| {});
+        let full = || keys.iter().filter(|one| !one.slots.has_room());
+        let waiting: usize =
+            full().map(|one| one.slots.update(now, |state| state.line.len())).sum();
+        let full_keys = full()
+            .filter_map(|one| Some(masked(one.key.as_ref()?).into_owned()))
+            .take(100)
+            .collect();
         self.slots.update(now, |SlotState { sizing, line }| BulkheadSnapshot {
             name: self.name.as_str().to_owned(),
             available: sizing.slots().saturating_sub(self.slots.taken()),
             max_concurrent: sizing.ceiling(),
             max_latency: sizing.max_latency().map(Nanos::duration),
             limit: sizing.limit(),
-            waiting: line.len() as u32,
+            waiting: (line.len() + waiting) as u32,
+            keys: keys.len() as u64,
+            full_keys,
             max_waiting: sizing.config.queue_length(),
-            refused: self.refused.load(Relaxed),
-            observe: self.observer.is_on(),
-            would_refuse: self.observer.would_refuse(),
+            refused: self.counts.refused.load(Relaxed),
+            observe: self.counts.observer.is_on(),
+            would_refuse: self.counts.observer.would_refuse(),
         })
     }
 }

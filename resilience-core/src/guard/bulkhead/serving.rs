@@ -1,5 +1,6 @@
 //! The bulkhead as a server uses it: with no call around it, and no queue of its config's.
 
+use crate::context::Priority;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -37,8 +38,8 @@ impl Bulkhead {
     }
 
     /// `None` if the request is refused, which may be after it has been held.
-    pub(crate) async fn serve(this: &Ref<Self>) -> Option<Serving> {
-        let slot = this.enter(false)?;
+    pub(crate) async fn serve(this: &Ref<Self>, priority: Priority) -> Option<Serving> {
+        let slot = this.enter(priority, false)?;
         let mut serving =
             Serving { bulkhead: this.clone(), slot, began: Time::NEVER, succeeded: false.into() };
         let mut alarm = pin!(None);

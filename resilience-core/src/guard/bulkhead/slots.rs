@@ -1,5 +1,6 @@
 //! Counts a bulkhead's slots, with no lock while there is one free and nobody waits.
 
+use crate::context::Priority;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::sync::{AtomicU64, Mutex, lock};
@@ -10,6 +11,8 @@ use crate::guard::line::{Line, MAX_WAITING, Order, Place};
 
 /// Set in `taken` while anyone waits, or is about to. Whoever frees a slot then takes the lock.
 const WAITERS: u64 = 1 << 63;
+/// The longest that a normal attempt is held for a slot that a background one has.
+const WAIT_FOR_BACKGROUND: Nanos = Nanos::from_millis(5_000);
 
 #[derive(Debug)]
 pub(crate) enum Slot {
@@ -18,6 +21,7 @@ pub(crate) enum Slot {
     /// Waiting to see whether a new limit was a mistake. It is no attempt yet.
     Held(Place),
     Taken,
+    TakenInBackground,
     /// It would be queued, but for `observe`.
     Over,
     Released,
@@ -31,11 +35,25 @@ pub(super) struct SlotState {
 
 impl SlotState {
     /// For an attempt that found no slot. Up to `max_waiting` may stay for as long as they like.
-    fn join(&mut self, max_waiting: u32, now: Time) -> Option<Slot> {
+    /// `in_background` is how many of the slots such attempts have. A normal one waits for one of those, rather
+    /// than be refused for their sake.
+    fn join(
+        &mut self,
+        priority: Priority,
+        max_waiting: u32,
+        in_background: u32,
+        now: Time,
+    ) -> Option<Slot> {
         self.sizing.limiter.note_need(now);
-        let queued = self.line.join(Time::NEVER, max_waiting as usize, now).map(Slot::Queued);
-        let held_until = now + self.sizing.patience(now);
-        let slot = queued.or_else(|| self.line.join(held_until, MAX_WAITING, now).map(Slot::Held));
+        let queued =
+            self.line.join(priority, Time::NEVER, max_waiting as usize, now).map(Slot::Queued);
+        let is_owed_a_slot =
+            priority == Priority::Normal && !self.line.has_normal(in_background as usize);
+        let patience = self.sizing.patience(now);
+        let held_until =
+            now + if is_owed_a_slot { patience.max(WAIT_FOR_BACKGROUND) } else { patience };
+        let slot = queued
+            .or_else(|| self.line.join(priority, held_until, MAX_WAITING, now).map(Slot::Held));
         if slot.is_none() {
             self.sizing.note_refusal(now);
         }
@@ -107,12 +125,23 @@ impl Slots {
     }
 
     /// A slot, or else a place in line. Only with `may_queue` does `max_waiting` apply.
-    pub(super) fn take_or_join(&self, may_queue: bool, now: Time) -> Option<Slot> {
+    pub(super) fn take_or_join(
+        &self,
+        priority: Priority,
+        may_queue: bool,
+        in_background: u32,
+        now: Time,
+    ) -> Option<Slot> {
         self.update(now, |state| {
             if state.line.is_empty() && self.take_unless(0) {
                 return Some(Slot::Taken);
             }
-            state.join(if may_queue { state.sizing.config.queue_length() } else { 0 }, now)
+            state.join(
+                priority,
+                if may_queue { state.sizing.config.queue_length() } else { 0 },
+                in_background,
+                now,
+            )
         })
     }
 

@@ -28,7 +28,11 @@ fn full() -> Arc<Slots> {
 }
 
 fn enter(slots: &Slots) -> Option<Place> {
-    let slot = if slots.take() { Slot::Taken } else { slots.take_or_join(true, NOW).unwrap() };
+    let slot = if slots.take() {
+        Slot::Taken
+    } else {
+        slots.take_or_join(crate::context::Priority::Normal, true, 0, NOW).unwrap()
+    };
     if let Slot::Queued(place) = slot { Some(place) } else { None }
 }
 

@@ -62,7 +62,7 @@ proptest! {
             match step {
                 Step::Join { patience } => {
                     let (until, woken) = (Time(now.0 + patience), Arc::new(Flag(true.into())));
-                    let place = line.join(until, ROOM, now);
+                    let place = line.join(crate::context::Priority::Normal, until, ROOM, now);
                     prop_assert_eq!(place.is_some(), patience > 0 && waiters.len() < ROOM);
                     waiters.extend(place.map(|place| Waiter { place, until, woken, alarm: now }));
                 }

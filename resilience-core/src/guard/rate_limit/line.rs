@@ -3,6 +3,7 @@
 //! Nothing is reserved: the first in line pays when it is due, and wakes the next. So one that
 //! leaves wastes nothing, and a pause or a new rate has no bookings to move.
 
+use crate::context::Priority;
 use std::collections::BTreeMap;
 use std::task::Waker;
 
@@ -22,7 +23,8 @@ const LOOK_AGAIN: Nanos = Nanos::from_millis(1_000);
 /// The longest that the line rests while a guard refuses.
 const LONGEST_REST: Nanos = Nanos::from_millis(1_000);
 
-const FIRST_NUMBER: u64 = 1 << 63;
+const FIRST_NUMBER: u64 = 1 << 62;
+const FIRST_IN_BACKGROUND: u64 = 1 << 63;
 
 /// How long an attempt can wait.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +35,9 @@ pub(crate) struct Patience {
     pub(crate) ignores_max_wait: bool,
     /// It has had its turn once, and then waited at a bulkhead.
     pub(crate) is_back: bool,
+    pub(crate) priority: Priority,
+    /// The permits that it takes, at least 1.
+    pub(crate) cost: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,9 +61,12 @@ pub(crate) enum QuotaTurn {
 pub(super) struct QuotaLine {
     pub(super) supply: Supply,
     max_wait: Nanos,
-    /// One entry for each call that waits.
-    waiting: BTreeMap<u64, Waker>,
-    issued: u64,
+    /// One entry for each call that waits, with its cost.
+    waiting: BTreeMap<u64, (Waker, u32)>,
+    /// For each priority: the next number, the places that are out, and their costs beyond one each.
+    issued: [u64; 2],
+    places: [u64; 2],
+    surcharges: [u64; 2],
     /// The numbers for those that come from a bulkhead's queue. They have had their turn, so go first.
     reissued: u64,
     /// What `spent_until` would be, had the attempts in a bulkhead's queue started when they paid.
@@ -93,7 +101,9 @@ impl QuotaLine {
             supply: Supply::new(account, terms),
             max_wait: terms.quota.max_wait,
             waiting: BTreeMap::new(),
-            issued: FIRST_NUMBER,
+            issued: [FIRST_NUMBER, FIRST_IN_BACKGROUND],
+            places: [0; 2],
+            surcharges: [0; 2],
             reissued: 0,
             promised_until: Time::LONG_AGO,
             pretended_until: Time::LONG_AGO,
@@ -126,26 +136,53 @@ impl QuotaLine {
     }
 
     #[inline]
-    pub(super) fn pay_at_once(&mut self, now: Time) -> Option<Receipt> {
+    pub(super) fn pay_at_once(&mut self, cost: u32, now: Time) -> Option<Receipt> {
         let now = self.catch_up(now);
         let is_next =
             self.waiting.is_empty() && self.promised_until <= now + self.lead + self.max_wait;
-        if is_next { self.supply.pay(false, now) } else { None }
+        if !is_next {
+            return None;
+        }
+        self.supply.pace.expect(cost);
+        self.supply.pay(false, now)
+    }
+
+    /// Has the pace go by the cost of whoever is first.
+    fn expect_first(&mut self) {
+        self.supply.pace.expect(self.waiting.values().next().map_or(1, |(_, cost)| *cost));
+    }
+
+    /// How many permits go to others before a newcomer's turn.
+    fn ahead_of_newcomer(&self, priority: Priority) -> u64 {
+        match priority {
+            Priority::Normal => self.len().min(self.places[0]) + self.surcharges[0],
+            Priority::Background => self.len() + self.surcharges[0] + self.surcharges[1],
+        }
+    }
+
+    /// An attempt that paid for one number of permits has used another.
+    pub(super) fn correct(&mut self, paid: u32, used: u32, now: Time) {
+        let now = self.catch_up(now);
+        self.supply.correct(paid, used, now);
+        self.prompt_first(now);
     }
 
     /// Says whether an attempt's turn would have come within `max_wait`, by this process's count alone.
-    pub(super) fn pretend_to_pay(&mut self, now: Time) -> bool {
+    pub(super) fn pretend_to_pay(&mut self, cost: u32, now: Time) -> bool {
         let spent_until = self.pretended_until.max(now + self.supply.paused_for(now));
         let is_in_time = spent_until <= now + self.lead + self.max_wait;
         if is_in_time {
-            self.pretended_until = spent_until + self.interval;
+            self.pretended_until = spent_until + self.interval.times(cost.into());
         }
         is_in_time
     }
 
     /// How long a newcomer would wait, and how long one may.
-    pub(super) fn outlook(&self, now: Time) -> (Nanos, Nanos) {
-        (self.supply.due(self.len(), now) - now, self.max_wait)
+    pub(super) fn outlook(&mut self, priority: Priority, cost: u32, now: Time) -> (Nanos, Nanos) {
+        self.supply.pace.expect(cost);
+        let due = self.supply.due(self.ahead_of_newcomer(priority), now);
+        self.expect_first();
+        (due - now, self.max_wait)
     }
 
     /// A place at the back, unless its turn would come too late.
@@ -156,14 +193,22 @@ impl QuotaLine {
         now: Time,
     ) -> Option<QuotaPlace> {
         let now = self.catch_up(now);
-        self.pass_if_stalled(self.issued, now);
+        let class = patience.priority as usize;
+        self.expect_first();
+        self.pass_if_stalled(self.issued[class], now);
+        self.supply.pace.expect(patience.cost);
         let latest = now + self.max_wait + self.supply.round_trip();
         let latest = if patience.ignores_max_wait { Time::NEVER } else { latest };
         let (number, due, promised) = if patience.is_back {
             (self.reissued, self.supply.due(0, now), now)
         } else {
-            (self.issued, self.supply.due(self.len(), now), self.promised_until.before(self.lead))
+            (
+                self.issued[class],
+                self.supply.due(self.ahead_of_newcomer(patience.priority), now),
+                self.promised_until.before(self.lead),
+            )
         };
+        self.expect_first();
         let place = QuotaPlace { number, joined: now, latest, patience };
         let (due, deadline) = (due.max(now), self.deadline(&place));
         if due.max(promised) > latest || due >= deadline {
@@ -174,8 +219,11 @@ impl QuotaLine {
             (self.prompted, self.rests_until, self.patient_until) = (now, Time::LONG_AGO, now);
         }
         self.patient_until = self.patient_until.max(latest.min(deadline));
-        *if patience.is_back { &mut self.reissued } else { &mut self.issued } += 1;
-        self.waiting.insert(place.number, waker);
+        *if patience.is_back { &mut self.reissued } else { &mut self.issued[class] } += 1;
+        self.places[class] += 1;
+        self.surcharges[class] += u64::from(patience.cost - 1);
+        self.waiting.insert(place.number, (waker, patience.cost));
+        self.expect_first();
         Some(place)
     }
 
@@ -183,7 +231,9 @@ impl QuotaLine {
     pub(super) fn poll(&mut self, place: &QuotaPlace, waker: Waker, now: Time) -> QuotaTurn {
         let now = self.catch_up(now);
         // One that was passed gets its old place back.
-        self.to_drop = self.waiting.insert(place.number, waker);
+        self.to_drop =
+            self.waiting.insert(place.number, (waker, place.patience.cost)).map(|(old, _)| old);
+        self.expect_first();
         self.pass_if_stalled(place.number, now);
         let (ahead, deadline) = (self.ahead_of(place), self.deadline(place));
         if ahead == 0 && (self.rests_until..deadline).contains(&now) {
@@ -218,6 +268,8 @@ impl QuotaLine {
         let now = self.catch_up(now);
         let has_paid = self.paid.is_some_and(|number| self.waiting.contains_key(&number));
         let attempts = if now < self.rests_until { 0 } else { self.len() - u64::from(has_paid) };
+        // The ledger must hear of each cost before it grants the next permit.
+        let attempts = if self.surcharges == [0; 2] { attempts } else { attempts.min(1) };
         let demand = Demand { attempts, deferred: self.deferred, until: self.patient_until };
         if let Some(asking) = self.supply.question(demand, now) {
             self.to_ask = Some(Box::new(asking));
@@ -238,10 +290,14 @@ impl QuotaLine {
 
     pub(super) fn leave(&mut self, place: &QuotaPlace, now: Time) {
         let ends = [self.first(), self.last()].map(|end| end == Some(place.number));
-        self.to_drop = self.waiting.remove(&place.number);
+        self.to_drop = self.waiting.remove(&place.number).map(|(waker, _)| waker);
+        self.places[place.patience.priority as usize] -= 1;
+        self.surcharges[place.patience.priority as usize] -= u64::from(place.patience.cost - 1);
         match ends {
             [true, _] => self.prompt_first(now),
-            [false, true] => self.to_wake.extend(self.waiting.values().next_back().cloned()),
+            [false, true] => self
+                .to_wake
+                .extend(self.waiting.values().next_back().map(|(waker, _)| waker.clone())),
             [false, false] => {}
         }
     }
@@ -262,16 +318,17 @@ impl QuotaLine {
         self.supply.refund(receipt, now);
         let spent_until =
             if self.supply.is_shared() { now } else { self.supply.pace.spent_until() };
-        self.promised_until = self.promised_until.max(spent_until).max(now) + self.interval;
+        self.promised_until = self.promised_until.max(spent_until).max(now)
+            + self.interval.times(receipt.cost().into());
         self.deferred += 1;
         self.prompt_first(now);
     }
 
     /// One that was deferred has paid again, or will never start.
-    pub(super) fn release(&mut self, has_paid: bool) {
+    pub(super) fn release(&mut self, has_paid: bool, cost: u32) {
         self.deferred = self.deferred.saturating_sub(1);
         if !has_paid {
-            self.promised_until = self.promised_until.before(self.interval);
+            self.promised_until = self.promised_until.before(self.interval.times(cost.into()));
         }
     }
 
@@ -289,7 +346,8 @@ impl QuotaLine {
 
     pub(super) fn prompt_first(&mut self, now: Time) {
         self.prompted = now;
-        self.to_wake.extend(self.waiting.values().next().cloned());
+        self.expect_first();
+        self.to_wake.extend(self.waiting.values().next().map(|(waker, _)| waker.clone()));
     }
 
     /// It must start before this, to have a fair chance of ending in time.
@@ -316,7 +374,11 @@ impl QuotaLine {
     /// At most this many.
     fn ahead_of(&self, place: &QuotaPlace) -> u64 {
         let since_first = place.number.saturating_sub(self.first().unwrap_or(place.number));
-        since_first.min(self.len().saturating_sub(1))
+        let others = match place.patience.priority {
+            Priority::Normal if self.places[1] > 0 => self.places[0],
+            _ => self.len(),
+        };
+        since_first.min(others.saturating_sub(1).max(since_first.min(1)))
     }
 
     fn stalls_at(&self) -> Time {
@@ -331,7 +393,7 @@ impl QuotaLine {
             let Some(first) = self.waiting.first_entry().filter(|it| *it.key() < number) else {
                 break;
             };
-            self.to_wake.push(first.remove());
+            self.to_wake.push(first.remove().0);
         }
         self.to_pass = self.to_pass.saturating_mul(4);
         self.prompt_first(now);

@@ -25,20 +25,52 @@ pub(super) struct Pace {
     /// The time up to which the quota is spent.
     spent_until: Time,
     paused_until: Time,
+    /// Of the next attempt, at least 1.
+    cost: u32,
 }
 
 impl Pace {
     pub(super) fn new(quota: &Quota) -> Self {
         let (interval, lead) = (quota.interval(), quota.lead());
         let (spent_until, paused_until) = (Time::LONG_AGO, Time::LONG_AGO);
-        Self { interval, slowdown: Slowdown::default(), lead, spent_until, paused_until }
+        Self { interval, slowdown: Slowdown::default(), lead, spent_until, paused_until, cost: 1 }
     }
 
     /// When an attempt may start, if `ahead` others go first.
     #[inline]
     pub(super) fn due(&self, ahead: u64, now: Time) -> Time {
-        self.spent_until.max(now).before(self.lead).max(self.paused_until)
+        self.spent_until.max(now).before(self.lead_for_next()).max(self.paused_until)
             + self.interval_now(now).times(ahead)
+    }
+
+    #[inline]
+    pub(super) fn expect(&mut self, cost: u32) {
+        self.cost = cost;
+    }
+
+    pub(super) fn next_cost(&self) -> u32 {
+        self.cost
+    }
+
+    /// The next attempt waits until all of its cost is saved up, or else a whole burst.
+    #[inline]
+    fn lead_for_next(&self) -> Nanos {
+        if self.cost == 1 {
+            self.lead
+        } else {
+            self.lead.less(self.interval.times(u64::from(self.cost) - 1))
+        }
+    }
+
+    /// An attempt that paid for one number of permits has used another.
+    pub(super) fn correct(&mut self, paid: u32, used: u32, now: Time) {
+        let difference = self.interval_now(now).times(paid.abs_diff(used).into());
+        self.spent_until = if used > paid {
+            self.spent_until.max(now) + difference
+        } else {
+            self.spent_until.before(difference)
+        };
+        self.hold(self.paused_until);
     }
 
     /// With any slowdown.
@@ -53,7 +85,7 @@ impl Pace {
 
     /// When the next attempt could first have started, which may be long past.
     pub(super) fn free_since(&self) -> Time {
-        self.spent_until.before(self.lead).max(self.paused_until)
+        self.spent_until.before(self.lead_for_next()).max(self.paused_until)
     }
 
     /// Pays for one attempt, if it is due.
@@ -64,7 +96,11 @@ impl Pace {
         }
         let (before, recently) = (self.spent_until, now.before(TICK));
         let from = if waited || before >= recently { before.max(recently) } else { now };
-        self.spent_until = from + self.slowdown.pay(self.interval, now - self.paused_until);
+        self.spent_until = from
+            + self
+                .slowdown
+                .pay(self.interval, self.cost, now - self.paused_until)
+                .times(self.cost.into());
         Some(Payment { before, after: self.spent_until })
     }
 

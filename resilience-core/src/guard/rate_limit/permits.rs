@@ -70,6 +70,8 @@ pub(super) struct Permits {
     pause: Time,
     pause_asked: Time,
     owed: u64,
+    /// Permits that the ledger has counted, and no attempt used. They pay for later costs here.
+    credit: u64,
 }
 
 impl Permits {
@@ -95,6 +97,7 @@ impl Permits {
             pause: Time::LONG_AGO,
             pause_asked: Time::LONG_AGO,
             owed: 0,
+            credit: 0,
         }
     }
 
@@ -150,6 +153,17 @@ impl Permits {
         let is_slow = self.round_trip >= OVERDUE;
         let is_too_much = !is_slow && self.owed > 0 && each.times(self.owed + 1) > MOST_OWED;
         self.owed += u64::from(self.is_sharing(now) && !is_too_much);
+    }
+
+    /// A permit lets an attempt start. The ledger hears of the rest of its cost with the next question.
+    pub(super) fn correct(&mut self, paid: u32, used: u32, now: Time) {
+        if self.is_sharing(now) {
+            let (owed, credit) = (self.owed + u64::from(used), self.credit + u64::from(paid));
+            (self.owed, self.credit) = (
+                owed.saturating_sub(credit),
+                credit.saturating_sub(owed).min(self.quota.burst.max(paid).into()),
+            );
+        }
     }
 
     pub(super) fn pause(&mut self, until: Time) {

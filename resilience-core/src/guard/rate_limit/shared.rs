@@ -1,5 +1,6 @@
 //! A rate limit as calls share it.
 
+use crate::context::Priority;
 use crate::guard::entry::Kind;
 use crate::guard::observer::Observer;
 use std::sync::Arc;
@@ -99,8 +100,8 @@ impl RateLimit {
 
     /// Pays for an attempt, if it need not wait and nobody is in line.
     #[inline]
-    pub(crate) fn pay_at_once(&self, now: Time) -> Option<Receipt> {
-        lock(&self.line).pay_at_once(now)
+    pub(crate) fn pay_at_once(&self, cost: u32, now: Time) -> Option<Receipt> {
+        lock(&self.line).pay_at_once(cost, now)
     }
 
     #[inline]
@@ -109,8 +110,8 @@ impl RateLimit {
     }
 
     /// Counts an attempt that it lets by, if that would have waited too long.
-    pub(crate) fn observe(&self, now: Time) {
-        if !lock(&self.line).pretend_to_pay(now) {
+    pub(crate) fn observe(&self, cost: u32, now: Time) {
+        if !lock(&self.line).pretend_to_pay(cost, now) {
             self.counts.observer.count(Kind::RateLimit, self.name());
         }
     }
@@ -129,8 +130,8 @@ impl RateLimit {
     }
 
     /// How long a newcomer would wait, and how long one may.
-    pub(crate) fn outlook(&self, now: Time) -> (Nanos, Nanos) {
-        lock(&self.line).outlook(now)
+    pub(crate) fn outlook(&self, priority: Priority, cost: u32, now: Time) -> (Nanos, Nanos) {
+        lock(&self.line).outlook(priority, cost, now)
     }
 
     pub(crate) fn is_paused(&self, now: Time) -> bool {
@@ -169,7 +170,12 @@ impl Ref<RateLimit> {
     /// The attempt was paid for, but must first wait at a bulkhead.
     pub(crate) fn defer(&self, receipt: Receipt, now: Time) -> Promise {
         self.edit(now, |line| line.defer(receipt, now));
-        Promise(Some(self.clone()))
+        Promise(Some(self.clone()), receipt.cost())
+    }
+
+    /// An attempt that paid for one number of permits has used another.
+    pub(crate) fn correct(&self, paid: u32, used: u32, now: Time) {
+        self.edit(now, |line| line.correct(paid, used, now));
     }
 
     /// Holds every caller back. To lengthen a pause is not to start another.
@@ -208,18 +214,18 @@ impl Ref<RateLimit> {
 }
 
 /// The quota that an attempt at a bulkhead will need. Dropping this frees it for others.
-pub(crate) struct Promise(Option<Ref<RateLimit>>);
+pub(crate) struct Promise(Option<Ref<RateLimit>>, u32);
 
 impl Promise {
     /// The attempt has paid.
     pub(crate) fn keep(mut self) {
-        self.0.take().inspect(|limit| lock(&limit.line).release(true));
+        self.0.take().inspect(|limit| lock(&limit.line).release(true, self.1));
     }
 }
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        self.0.as_ref().inspect(|limit| lock(&limit.line).release(false));
+        self.0.as_ref().inspect(|limit| lock(&limit.line).release(false, self.1));
     }
 }
 

@@ -55,9 +55,9 @@ impl Slowdown {
 
     /// Counts an attempt, and gives its interval.
     #[inline]
-    pub(super) fn pay(&mut self, configured: Nanos, since: Nanos) -> Nanos {
+    pub(super) fn pay(&mut self, configured: Nanos, cost: u32, since: Nanos) -> Nanos {
         let interval = self.interval(configured, since);
-        self.attempts += 1;
+        self.attempts += u64::from(cost);
         if interval == configured {
             self.stretched = None;
         }

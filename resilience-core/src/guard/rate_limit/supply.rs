@@ -24,6 +24,13 @@ pub(super) struct Terms {
 pub(crate) struct Receipt {
     payment: Payment,
     is_permit: bool,
+    cost: u32,
+}
+
+impl Receipt {
+    pub(super) fn cost(self) -> u32 {
+        self.cost
+    }
 }
 
 #[derive(Debug)]
@@ -70,9 +77,10 @@ impl Supply {
     /// Pays for one attempt, if it is due.
     #[inline]
     pub(super) fn pay(&mut self, waited: bool, now: Time) -> Option<Receipt> {
+        let cost = self.pace.next_cost();
         let Some(fleet) = &mut self.fleet else {
             let payment = self.pace.pay(waited, now)?;
-            return Some(Receipt { payment, is_permit: false });
+            return Some(Receipt { payment, is_permit: false, cost });
         };
         let is_permit = fleet.decide(now);
         let payment = if is_permit {
@@ -81,11 +89,26 @@ impl Supply {
         } else {
             self.pace.pay(waited, now).inspect(|_| fleet.owe(now))?
         };
-        Some(Receipt { payment, is_permit })
+        if cost > 1 {
+            fleet.correct(1, cost, now);
+        }
+        Some(Receipt { payment, is_permit, cost })
+    }
+
+    pub(super) fn correct(&mut self, paid: u32, used: u32, now: Time) {
+        if self.deciding(now).is_none() {
+            self.pace.correct(paid, used, now);
+        }
+        if let Some(fleet) = &mut self.fleet {
+            fleet.correct(paid, used, now);
+        }
     }
 
     pub(super) fn refund(&mut self, receipt: Receipt, now: Time) {
         self.pace.refund(receipt.payment);
+        if let Some(fleet) = self.fleet.as_mut().filter(|_| receipt.cost > 1) {
+            fleet.correct(receipt.cost, 1, now);
+        }
         if let Some(fleet) = self.fleet.as_mut().filter(|_| receipt.is_permit) {
             if self.pace.paused_for(now) == Nanos::ZERO {
                 fleet.give_back(now);

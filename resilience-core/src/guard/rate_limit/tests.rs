@@ -54,8 +54,14 @@ impl Process {
     }
 
     fn join_until(&mut self, start_by: Time, now: u64) -> Option<QuotaPlace> {
-        let patience =
-            Patience { start_by, end_by: Time::NEVER, ignores_max_wait: false, is_back: false };
+        let patience = Patience {
+            start_by,
+            end_by: Time::NEVER,
+            ignores_max_wait: false,
+            is_back: false,
+            cost: 1,
+            priority: crate::context::Priority::Normal,
+        };
         self.0.join(patience, Waker::noop().clone(), at(now))
     }
 
@@ -109,14 +115,14 @@ fn an_overdue_answer_leaves_the_share_and_a_bounded_debt() {
     let first = process.join(0);
     assert_eq!(process.waits_until(&first, 0), at(25));
     assert!(process.question(0).is_some() && process.poll(&first, 25).is_ok());
-    let paid = (26..300).filter(|now| process.0.pay_at_once(at(*now)).is_some());
+    let paid = (26..300).filter(|now| process.0.pay_at_once(1, at(*now)).is_some());
     assert_eq!(paid.collect::<Vec<_>>(), [73, 123, 173, 223, 273]);
 
     process.0.hear(Some(&grant(1, 0)), at(300));
     let report = process.question(300).unwrap();
     assert_eq!((report.wanted, report.owed, report.unused), (0, 2, (Stamp(7), 1)));
 
-    let paid = (325..600).filter(|now| process.0.pay_at_once(at(*now)).is_some()).count();
+    let paid = (325..600).filter(|now| process.0.pay_at_once(1, at(*now)).is_some()).count();
     process.0.hear(Some(&turn(0, false)), at(600));
     let owed = process.question(600).unwrap().owed;
     assert_eq!((paid, owed), (6, 6), "a ledger that stays slow is told of all");

@@ -103,6 +103,11 @@ pub(super) fn budget(one: &BudgetSnapshot) -> GuardLine<'_> {
 
 pub(super) fn bulkhead(one: &BulkheadSnapshot) -> GuardLine<'_> {
     let room = match (one.limit, one.max_latency) {
+        _ if one.keys > 0 => format!(
+            "{} keys, full: [{}]",
+            one.keys,
+            one.full_keys[..one.full_keys.len().min(8)].join(", ")
+        ),
         (None, Some(latency)) => format!("keeping to {latency:?}"),
         (limit, _) => {
             format!("{} of {} slots free", one.available, limit.unwrap_or(one.max_concurrent))
@@ -117,7 +122,7 @@ pub(super) fn bulkhead(one: &BulkheadSnapshot) -> GuardLine<'_> {
     GuardLine {
         kind: "bulkhead",
         name: &one.name,
-        is_troubled: one.available == 0 || one.limit.is_some(),
+        is_troubled: one.available == 0 || !one.full_keys.is_empty() || one.limit.is_some(),
         text,
     }
 }

@@ -63,12 +63,16 @@ impl Expansion<'_> {
             };
         });
         let turn = quote!(#before_attempt #attempt #judge #retry);
+        let falls_back = match self.hook("fallback_if", "ask_why", quote!(&#error, #why)) {
+            Some(ask) => quote!(#call.may_fall_back(#next).filter(|#why| #call.hook(|| #ask))),
+            None => quote!(#call.falls_back(#next)),
+        };
         let rest = match self.fallback() {
             None => quote!(loop { #turn #give_up }),
             Some(fallback) => quote! {
                 let (#error, #why) = loop {
                     #turn
-                    if let #glue::Some(#why) = #call.falls_back(#next) {
+                    if let #glue::Some(#why) = #falls_back {
                         #stow
                         break (#error, #why);
                     }

@@ -89,6 +89,7 @@ fn converter(kind: Kind) -> Option<&'static str> {
         Kind::Delay => "delay",
         Kind::Hedge => "hedge",
         Kind::Timeout => "time_limit",
+        Kind::Priority => "priority",
         Kind::Flag => "flag",
         _ => return None,
     })
@@ -102,6 +103,10 @@ fn literal(setting: &Setting, root: &TokenStream, glue: &TokenStream) -> Option<
             let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
             let nanos = quote!(#glue::Nanos::new(#nanos));
             if kind == Kind::Hedge { quote!(#glue::Hedge::After(#nanos)) } else { nanos }
+        }
+        (Value::Priority(variant), _) => {
+            let variant = Ident::new(variant, generated(setting.key.span()));
+            quote!(#root::Priority::#variant)
         }
         (Value::Percentile, _) => quote!(#glue::Hedge::P95),
         (Value::Flag(flag), Kind::Budget) => quote!(#glue::Payer::enabled(#flag)),
@@ -127,7 +132,10 @@ fn expression(setting: &Setting, runtime: &Runtime) -> TokenStream {
             let future = quote_spanned!(span=> #glue::signal(#expr));
             quote!(let #signal = #future; let mut #signal = #pin::pin!(#signal);)
         }
-        (_, Kind::Budget) => quote_spanned!(span=> #glue::#key(&mut #call, #expr);),
+        (_, Kind::Key) => {
+            quote_spanned!(span=> #glue::PerValue(#glue::PerShown(&(#expr))).__narrow(&mut #call);)
+        }
+        (_, Kind::Budget | Kind::Cost) => quote_spanned!(span=> #glue::#key(&mut #call, #expr);),
         _ => quote_spanned!(span=> #glue::#key(&mut #call, &(#expr));),
     }
 }

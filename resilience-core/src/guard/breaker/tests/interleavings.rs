@@ -191,7 +191,15 @@ fn one_that_joins_the_line_as_a_probe_ends_shares_its_fate() {
                 }
                 circuit
                     .update(DUE, |machine| {
-                        (machine.hold(Nanos::from_millis(500), Time::NEVER, DUE), None)
+                        (
+                            machine.hold(
+                                crate::context::Priority::Normal,
+                                Nanos::from_millis(500),
+                                Time::NEVER,
+                                DUE,
+                            ),
+                            None,
+                        )
                     })
                     .0
             });

@@ -1,0 +1,83 @@
+//! `progress`, `idle_timeout` and `fallback_if`.
+
+use resilience_core::test_util::isolate;
+use resilience_core::{ErrorKind, GiveUpReason, attempt, explain, resilient};
+use resilience_tests::{Fault, secs};
+use tokio::time::{Instant, sleep};
+
+/// Each attempt goes through the positions that `attempts` gives it, a second apart, and then falls silent.
+#[resilient(retries = 1, backoff = "none", idle_timeout = "3s", budget = false)]
+async fn stream(attempts: impl Fn(u64) -> std::ops::Range<u64> + Copy) -> Result<(), Fault> {
+    for position in attempts(attempt::number().into()) {
+        sleep(secs(1)).await;
+        attempt::progress(position + 1);
+        assert_eq!(attempt::remaining(), None, "a server must not be told to stop");
+        if position == 49 {
+            return Ok(());
+        }
+    }
+    std::future::pending().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_gets_further_goes_on() {
+    let (_env, start) = (isolate(), Instant::now());
+    let (result, report) = explain(stream(|number| number * 10 - 10..number * 10)).await;
+    assert_eq!((result, report.attempts(), start.elapsed()), (Ok(()), 5, secs(50 + 4 * 3)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_that_starts_over_is_not_idle_but_runs_out_of_retries() {
+    let (_env, start) = (isolate(), Instant::now());
+    let error = stream(|_| 0..10).await.unwrap_err();
+    assert_eq!((error.kind(), start.elapsed()), (Some(ErrorKind::Timeout), secs(2 * 13)));
+    assert!(error.to_string().contains("no progress for 3s after 2 attempts"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_runs_again_or_falls_back_once_a_token_is_shown() {
+    #[resilient(idempotent = true, fallback = |_, _| Ok("other"), fallback_if = |error, _| *error != Fault::Irrelevant)]
+    async fn answer(shows: bool, error: Fault) -> Result<&'static str, Fault> {
+        if shows {
+            attempt::mark_effect();
+            attempt::progress(1);
+        }
+        Err(error)
+    }
+    let _env = isolate();
+    assert_eq!(
+        [answer(false, Fault::Down).await, answer(false, Fault::Rejected).await],
+        [Ok("other"), Ok("other")]
+    );
+    assert_eq!(answer(false, Fault::Irrelevant).await, Err(Fault::Irrelevant));
+    let (result, report) = explain(answer(true, Fault::Down)).await;
+    assert_eq!(
+        (result, report.attempts(), report.reason()),
+        (Err(Fault::Down), 1, Some(GiveUpReason::NotIdempotent))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_predicate_can_take_a_call_that_is_in_doubt() {
+    #[resilient(timeout = "1s", fallback = |_, _| Ok("to reconcile"), fallback_if = |_, why| why.in_doubt())]
+    async fn pay(hangs: bool) -> Result<&'static str, Fault> {
+        attempt::idempotency_key();
+        if hangs { std::future::pending().await } else { Err(Fault::Refused) }
+    }
+    let _env = isolate();
+    assert_eq!([pay(true).await, pay(false).await], [Ok("to reconcile"), Err(Fault::Refused)]);
+}
+
+#[test]
+fn a_queue_is_told_to_wait_out_any_hint() {
+    let policy = resilience_core::Policy::new().retries(3);
+    assert!(policy.next_wait(1, &Fault::Busy(secs(600))) >= Some(secs(600)));
+    assert_eq!(
+        policy.clone().max_retry_after(secs(60)).next_wait(1, &Fault::Busy(secs(600))),
+        None
+    );
+    assert_eq!(
+        [0, 3, 4, u32::MAX].map(|attempts| policy.next_wait(attempts, &Fault::Down).is_some()),
+        [true, true, false, false]
+    );
+}
