@@ -9,8 +9,8 @@
 //! | Talk to a server | [HTTP](http), [Other HTTP clients](other_clients), [Other crates' errors](other_crates), [gRPC](grpc), [SQL](sql), [Redis](redis) |
 //! | Protect what you call | [Breakers, budgets and bulkheads](shared_state), [The adaptive breaker](adaptive), [Rate limits](rate_limits), [Replicas](replicas) |
 //! | Protect a server | [Shedding load](shedding), [Idempotency](idempotency) |
-//! | Run it | [Configuration](configuration), [Fleets](fleet), [Observability](observability), [Production checklist](production) |
-//! | See the evidence and the reasons | [Retry storms](storms), [Performance](performance), [Other libraries](comparison), [Architecture](architecture) |
+//! | Run it | [Configuration](configuration), [Fleets](fleet), [Observability](observability), [Testing](testing), [What no library can do](limits) |
+//! | See the evidence and the reasons | [Retry storms](storms), [Performance](performance), [Other libraries](comparison) |
 
 // Only rustdoc compiles this file. The examples need other crates, so `resilience-tests` runs them.
 
@@ -23,7 +23,6 @@ macro_rules! pages {
 
 pages! {
     adaptive = "adaptive.md",
-    architecture = "architecture.md",
     attribute = "attribute.md",
     blocking = "blocking.md",
     call_sites = "call-sites.md",
@@ -42,7 +41,7 @@ pages! {
     other_crates = "other-crates.md",
     performance = "performance.md",
     comparison = "comparison.md",
-    production = "production.md",
+    limits = "limits.md",
     rate_limits = "rate-limits.md",
     recipes = "recipes.md",
     redis = "redis.md",

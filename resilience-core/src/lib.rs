@@ -22,9 +22,9 @@
 //! }
 //! ```
 //!
-//! **New here? Read [Getting started](guide::getting_started)**, which takes one HTTP call from no
+//! **New here? Read [Getting started](guide::getting_started)**, which takes a service from no
 //! retries to production. The [`guide`] has the rest of the manual, with
-//! [recipes](guide::recipes) and a [production checklist](guide::production).
+//! [recipes](guide::recipes) and a reference.
 //!
 //! - [`#[resilient]`](macro@resilient) lists the options.
 //! - [`#[derive(Transient)]`](macro@Transient) says which errors are worth a retry.
