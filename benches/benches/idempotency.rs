@@ -1,4 +1,8 @@
 //! What `IdempotencyLayer` adds to a request, with the memory store at two sizes.
+//!
+//! The manual has the times at 100,000 records. At a million, on the same machine, they are 8.6µs for a
+//! new request and 7.3µs for a replay. A record with a 100-byte body grows the heap by 352 bytes at the
+//! first size, and 434 at the second.
 
 use std::alloc::System;
 use std::convert::Infallible;

@@ -5,6 +5,10 @@
 //! ```
 //!
 //! Each client in `hedgers.rs` makes 200 calls a second for ten seconds, to a server of its own.
+//!
+//! One run, in a debug build on two busy AMD EPYC cores, gave these p99s and extra attempts: no hedge,
+//! 1,003ms; `"50ms"`, 66ms and 2.5%; `"p95"`, 36ms and 3.2%, which misses the target of 3%; tower, 34ms and
+//! 2.8%; seatbelt, 64ms and 2.5%.
 
 mod hedgers;
 

@@ -18,7 +18,12 @@ const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3_600);
 /// Runs the handler of a POST, PATCH, PUT or DELETE at most once for each `Idempotency-Key`, and gives every
 /// repeat the first answer. The [module](super) has an example.
 ///
-/// Layers go, outermost first: `ShedLayer`, `ServerLayer`, authentication, this.
+/// Layers go, outermost first: `ShedLayer`, `ServerLayer`, authentication, this. Compression goes outside
+/// too, since it turns every response into a stream, which is not kept.
+///
+/// Each operation of a store is given 2 seconds, and an unanswered claim is made twice, so a store that
+/// hangs takes 4 seconds to give 503. A tenant has at most half of a PostgreSQL store's connections, or 32
+/// commands at a time on Redis. Room in those two stores is not shared out among tenants.
 #[derive(Clone)]
 #[must_use]
 pub struct IdempotencyLayer(pub(super) Arc<LayerState>);

@@ -72,6 +72,8 @@ pub trait RequestBuilderExt: sealed::Sealed {
     ///
     /// Without a key, a POST, a PATCH or any other method that is not known to be idempotent marks
     /// an effect, so the attempt is not repeated unless the failure proves that there was none.
+    /// GET, HEAD, OPTIONS, TRACE, PROPFIND, QUERY, REPORT and SEARCH are known to be idempotent, as
+    /// are PUT and DELETE without a condition such as `If-Match`.
     fn send_checked(self) -> impl Future<Output = Result<Response, Error>> + Send;
 }
 

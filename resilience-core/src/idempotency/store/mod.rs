@@ -1,5 +1,9 @@
 //! Where records are kept, and the five things that every store does, each atomically and in one
 //! round trip.
+//!
+//! A record in Redis 7.0 takes 309 bytes with a 5-byte body, and 1,493 with 1,000 bytes: the growth of
+//! `used_memory` over 100,000 records. In PostgreSQL 15 it takes 353 with a 66-byte response, indexes
+//! included, over 10,000 records. The route adds 24 bytes, or 40 under a nested router.
 
 pub(super) mod memory;
 #[cfg(feature = "idempotency-postgres")]
