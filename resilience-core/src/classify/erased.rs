@@ -155,6 +155,10 @@ transient_by!(
     @erased
     /// A failed name lookup, a connection that could not be made or was lost, a timeout and an
     /// interruption are transient. A known error inside decides for itself.
+    ///
+    /// So is a shortage on this machine, which breakers ignore. A failed lookup, a refused connection, a busy
+    /// executable and, on Linux, a lack of addresses had no effect. Breakers ignore permanent kinds too, but count
+    /// `AlreadyExists`, `IsADirectory`, `NotADirectory` and `DirectoryNotEmpty` as successes.
     io::Error,
     |error| classify(error)
 );

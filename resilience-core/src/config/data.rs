@@ -22,7 +22,27 @@ use crate::policy::Policy;
 /// ```
 ///
 /// The defaults of a kind reach the names made before the install and after it. An entry inherits each
-/// key that it does not set. Setting the defaults again replaces them.
+/// setting that it leaves out. Setting the defaults again replaces them. `window` and `time_window` count as one
+/// setting, and an inherited `min_calls` shrinks to fit a smaller window. A function's own budget inherits; what
+/// `Breaker::new` and `Policy::new` make does not.
+///
+/// # Environment variables
+///
+/// A variable arrives in lower case, with only `_` between words, and nothing else shows that it is one. So outside
+/// `from_toml` and `from_file`, that spelling is taken for a variable, and wins:
+///
+/// | The YAML or the code has | The variable has | Result |
+/// | --- | --- | --- |
+/// | The setting `openFor` or `open-for` | `OPEN_FOR` | The variable wins. |
+/// | The name `stockService` or `stock-service` | `STOCKSERVICE` or `STOCK_SERVICE` | It overrides that entry, setting by setting. Give both parts of `slow_calls`. |
+/// | The name `shard-1-11` | `SHARD_1_11` | It overrides that entry. `SHARD_11_1` does not. |
+/// | The setting `window` | `TIME_WINDOW` | It is refused, as is the reverse, since a variable cannot remove a setting. |
+/// | Two names that differ only in case or separators | `STOCK_SERVICE` | It overrides neither, and the install warns. |
+/// | `stockService`, and an attribute or a policy uses `stockservice` | `STOCKSERVICE` | It is for `stockservice`. |
+///
+/// An override also stays an entry under its own name. So a listed `eu_west` overrides `eu-west`, unless it is known
+/// to be used. `install_exact` knows the names in attributes and in the config's own policies; `install` also knows
+/// those that code has asked for so far.
 #[derive(Clone, Debug, Default)]
 #[must_use = "a config does nothing until it is installed"]
 pub struct Config {

@@ -33,6 +33,9 @@ impl Config {
     /// An entry from code keeps the `force` that a file gave its breaker.
     /// To reload a file, use [`install_exact`](Self::install_exact).
     ///
+    /// An open breaker's time is measured against the new `open_for`. A breaker keeps its newest outcomes, unless it
+    /// switches between `window` and `time_window`. A full budget stays full, and what runs in a bulkhead keeps its place.
+    ///
     /// It logs a warning for a name that nothing uses, and for settings that defeat each other.
     ///
     /// # Errors
@@ -48,6 +51,10 @@ impl Config {
     /// Afterwards the process is configured as a fresh one given this config would be: whatever
     /// it does not list goes back to its defaults. State is kept, such as an open breaker, a
     /// budget's tokens, and a force that code set.
+    ///
+    /// It decides as a restart would. Names that only running code has asked for do not count as used, and a typo
+    /// of a name that an earlier install listed is refused, where `install` warns. Without the feature `discovery`,
+    /// it looks for typos and variables' targets in no attribute.
     ///
     /// ```
     /// use resilience_core::{BulkheadConfig, Config, snapshot};

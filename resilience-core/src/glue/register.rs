@@ -29,6 +29,20 @@ use crate::classify::transient::{Transient, Verdict};
 /// `register_transient!(Type)` lets a hand-written `Transient` impl be found. The derive does that
 /// by itself, except for generic types.
 ///
+/// - The closure can capture nothing. Inside it, `error.is_transient()` gives the library's own answer.
+/// - With a `bool`, a known error inside keeps its hint and its other answers. Breakers ignore an error that only
+///   this `false` speaks for.
+/// - The first known error in a source chain decides, so a closure for `io::Error` is not asked about one inside a
+///   `reqwest::Error`.
+/// - `send_checked()` and `http::Error` ask a closure for `reqwest::Error`, which can withdraw a claim of no effect
+///   but cannot make one. For an error status from `send_checked()`, register `http::Error`.
+/// - Two closures for one type are both asked. The error is transient, or had no effect, only if both say so. The
+///   longer hint counts, and breakers ignore the error if the two count it differently.
+/// - Under `retry_if`, the closure gives every answer but the retry. If the type is an annotated function's own
+///   error, add `where TheError: 'static` to the function, or the hint is lost.
+/// - An `anyhow::Error` or `eyre::Report` that was converted into a box hides the type of its outermost error. With
+///   anyhow, `reallocate_into_boxed_dyn_error_without_backtrace` keeps it.
+///
 /// [Errors](crate::guide::errors#another-crates-error) in the guide has the details.
 #[macro_export]
 macro_rules! register_transient {
