@@ -35,7 +35,16 @@ use crate::registry::Registry;
 /// ```
 ///
 /// A process stays in its fleet until it ends, whether it keeps the handle or not. The library talks
-/// to Redis on a thread of its own, so these futures run on any executor.
+/// to Redis on a thread of its own, so these futures run on any executor. That thread,
+/// `resilience-fleet`, has one connection to each server, and runs the listeners to the fleet's events.
+///
+/// Its Redis keys start with `resilience:fleet:1:{SERVICE}:`, so one node of a Cluster holds them all. A `per`
+/// value is stored only as a digest. A quota expires a second after its burst is earned back, or three minutes
+/// after a pause. A value that cannot be read is ignored or replaced, with a warning. Lift a force with
+/// [`reset`](Self::reset): if you delete it in Redis, the members put it back.
+///
+/// A shared rate limit with no `rate` shares its pauses, but repeated ones do not slow the fleet down.
+/// Do not join a real fleet on a paused clock.
 #[derive(Clone)]
 pub struct Fleet {
     store: Arc<FleetStore>,
@@ -48,6 +57,7 @@ impl Fleet {
     /// `url` is `redis://[[user]:password@]host[:port][/database]`. For a Cluster, give any of its
     /// nodes, or several URLs separated by commas. For Sentinel, it is
     /// `redis+sentinel://[[user]:password@]host:port[,host:port]/name[/database]`.
+    /// For TLS, write `rediss://`, and depend on `rustls` 0.23 and on `redis` 1 with `tokio-rustls-comp`.
     ///
     /// # Errors
     ///

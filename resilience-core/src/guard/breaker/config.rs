@@ -18,6 +18,15 @@ const MAX_KEYS: u32 = 10_000_000;
 
 /// When a breaker opens, and how it closes again.
 ///
+/// A dropped attempt is ignored, unless an annotated caller's timeout cut it off after it had used over half of
+/// that limit. So a hung dependency opens its breaker even when the timeout is a layer up.
+///
+/// A classic breaker empties its window at every change of state, and becomes half-open when it is next used or
+/// read. A probe makes way for another when it is ignored, dropped, or unanswered after `open_for`, but a late
+/// answer still counts. A call nested in a probe of the same breaker is part of that probe.
+///
+/// A live change of kind keeps a breaker open or closed. Half-open becomes open, and limited becomes closed.
+///
 /// ```
 /// use resilience_core::{BreakerConfig, Config};
 /// use std::time::Duration;
@@ -141,7 +150,7 @@ impl BreakerConfig {
         self
     }
 
-    /// Attempts admitted while half-open. All must succeed; one failure reopens. Default 3.
+    /// Attempts admitted while half-open, at most 100,000. All must succeed; one failure reopens. Default 3.
     pub const fn probes(mut self, attempts: u32) -> Self {
         self.probes = Some(attempts);
         self
@@ -153,7 +162,7 @@ impl BreakerConfig {
         self
     }
 
-    /// Breakers kept for `per` values; the least recently used goes first. Default 10,000.
+    /// Breakers kept for `per` values, at most 10,000,000; the least recently used goes first. Default 10,000.
     pub const fn max_keys(mut self, keys: u32) -> Self {
         self.max_keys = Some(keys);
         self

@@ -2,6 +2,9 @@
 //!
 //! In a server, a caller's deadline may end every attempt before its own timeout does. If those all
 //! counted, one caller could open the breaker for everyone. If none did, it would never open.
+//!
+//! Until a first answer there is no usual time, so only an attempt that nears its own timeout counts.
+//! The alert `CallsCancelled` covers a hang that this misses.
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;

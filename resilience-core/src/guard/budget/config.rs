@@ -13,7 +13,22 @@ const MAX_PER_SECOND: f64 = 1e9;
 
 /// How many retries a dependency is allowed: a token bucket that starts full.
 ///
-/// A retry costs one token. First attempts are never refused.
+/// A retry costs one token. First attempts are never refused, and a retry after a conflict, a locked file or
+/// a shortage on this machine is free.
+///
+/// A server may say that it is overloaded, with a shed refusal, a 429 or a 503 with a hint. Beyond `burst`, it
+/// then gets one retry for ten successes, plus a tenth of `per_second`. Retries that first wait out a hint, or
+/// the backoff for a quota, are exempt.
+///
+/// A retry that finds no token waits in line, for no longer than its remaining backoffs could have taken, or
+/// than half of the time to a deadline. It then gives up with its own error. At most 100,000 wait. These give
+/// up at once:
+///
+/// - A timeout in a function with no breaker, since such retries would keep a server's queue full.
+/// - A retry at an overloaded server, once its smaller allowance is spent.
+/// - A value that `retry_ok_if` turned down, or an error whose type is not known to be `Send`.
+///
+/// A budget that runs dry logs a warning, at most once a minute, with the name to configure.
 ///
 /// ```
 /// use resilience_core::{BudgetConfig, Config};
@@ -41,13 +56,13 @@ impl BudgetConfig {
         Self { ratio: None, per_second: None, burst: None, fleet: None }
     }
 
-    /// Tokens that a successful call earns. Default 1.
+    /// Tokens that a successful call earns, from 0 to 1,000. Default 1.
     pub const fn ratio(mut self, tokens: f64) -> Self {
         self.ratio = Some(tokens);
         self
     }
 
-    /// Tokens that a second earns. Default 10.
+    /// Tokens that a second earns, from 0 to 10⁹. Default 10.
     pub const fn per_second(mut self, tokens: f64) -> Self {
         self.per_second = Some(tokens);
         self

@@ -1,4 +1,13 @@
 //! One call's way through a list of endpoints: where it has been, and where it goes next.
+//!
+//! The endpoints share one budget. Skipping one is no retry, since nothing was sent. A breaker may still be
+//! open when its replica is back, so an attempt goes past it in these cases:
+//!
+//! - Every breaker refuses, and an untried endpoint is not down.
+//! - They all refuse and all are down. Each then gets an attempt in turn, at one in 200ms for the list.
+//! - Those that would admit a retry have failed this call and are down, and another is untried.
+//!
+//! Such an attempt does not count for the breaker. None goes past a force, or an adaptive breaker's limit.
 
 use super::list::{Destination, EndpointLists, List};
 use crate::base::name::Name;
