@@ -18,7 +18,9 @@ pub(crate) fn digest(text: &str) -> String {
 
 /// The value if it is short or a host's name, and otherwise its start and a digest.
 pub(crate) fn masked(value: &str) -> Cow<'_, str> {
-    if value.len() <= LONGEST_SHOWN || is_host(value) {
+    // An address for mail, or the number of a card or a phone.
+    let is_personal = value.contains('@') || value.bytes().filter(u8::is_ascii_digit).count() >= 11;
+    if value.len() <= LONGEST_SHOWN && !is_personal || is_host(value) {
         return escaped(value);
     }
     let start: String = value.chars().take(START_CHARS).collect();

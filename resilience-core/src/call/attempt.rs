@@ -126,7 +126,7 @@ impl Attempt {
         self.notes.take_back();
         self.notes.effects.fail_attempt(proof, self.waits.take(proof));
         if is_unanswered && self.notes.effects.may_include_a_write() {
-            self.notes.effects.doubt.raise();
+            self.notes.effects.leave_in_doubt(Effect::None);
         }
     }
 

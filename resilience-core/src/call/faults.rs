@@ -34,9 +34,10 @@ pub(super) fn are_about(function: &Name) -> bool {
 }
 
 impl UnderTest {
-    pub(super) fn start_call(&mut self, function: &Name, shape: Shape) {
+    pub(super) fn start_call(&mut self, function: (&Name, u32), shape: Shape) {
         let sweep = Environment::current().sweep.clone();
-        self.entry = sweep.map(|run| RunEntry::new(run, function, shape.converts, shape.falls_back));
+        self.entry =
+            sweep.map(|run| RunEntry::new(run, function, shape.converts, shape.falls_back));
     }
 
     pub(super) fn start_attempt(&mut self, function: &Name, number: u32, converts: bool) {

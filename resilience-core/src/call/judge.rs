@@ -359,7 +359,7 @@ impl Call {
                 (&self.plan.function, self.attempt.notes.effects.doubt.is_raised());
             let latest =
                 LatestGiveUp { at: Time::now(), label, attempts: self.attempt.number, in_doubt };
-            function.trouble.note_give_up(&function.name, reason, latest);
+            function.trouble.note_give_up(&function.name, &function.counters, reason, latest);
         }
         if let Some(rare) = &mut self.rare {
             rare.watch.end_wait();

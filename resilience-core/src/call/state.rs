@@ -251,7 +251,7 @@ impl Call {
         #[cfg(feature = "test-util")]
         if super::faults::are_about(&self.plan.function.name) {
             let test = &mut self.rare.get_or_insert_default().watch.test;
-            test.start_call(&self.plan.function.name, self.shape);
+            test.start_call((&self.plan.function.name, self.plan.function.number), self.shape);
         }
     }
 
@@ -496,7 +496,7 @@ impl Call {
         let may_write = self.attempt.waits.effect(Proof::None) != Effect::None
             || self.attempt.notes.effects.imply_a_write();
         if is_running && may_write {
-            self.attempt.notes.effects.doubt.raise();
+            self.attempt.notes.effects.leave_in_doubt(self.attempt.waits.effect(Proof::None));
         }
         let ending =
             if is_running { self.attempt.limits.dropped() } else { Ending::of(Outcome::Ignore) };

@@ -139,7 +139,7 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<RetryOrder> {
     values(headers, PUSHBACK).map(advice).max()
 }
 
-#[cfg(feature = "tower")]
+#[cfg(any(feature = "tower", feature = "idempotency"))]
 pub(crate) fn callers_priority(headers: &HeaderMap) -> Priority {
     let is_lowered = values(headers, PRIORITY)
         .any(|value| value.eq_ignore_ascii_case(Priority::Background.as_str()));

@@ -68,7 +68,7 @@ pub struct Verdict {
     /// The program's author has spoken for this error. A rule for a whole type says only whether
     /// an error may pass, and not whether the body that met it is safe to repeat.
     pub(crate) vouched: bool,
-    /// It was transient until an option said otherwise, so it is no final answer.
+    /// Only an option says that it is not transient, so it is no final answer.
     pub(crate) is_overruled: bool,
     pub(crate) label: &'static str,
 }
@@ -163,6 +163,11 @@ impl Verdict {
             is_overruled: false,
             label,
         }
+    }
+
+    /// For an error that only `retry_if` knows anything about.
+    pub(crate) const fn unplaced(label: &'static str) -> Self {
+        Self { is_overruled: true, ..Self::permanent(label) }
     }
 
     pub(crate) const fn transient(label: &'static str) -> Self {

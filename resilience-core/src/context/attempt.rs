@@ -84,6 +84,7 @@ pub fn remaining() -> Option<Duration> {
 /// Outside an attempt, where a fresh key would silently lose the guarantee.
 #[track_caller]
 pub fn idempotency_key() -> Uuid {
+    current(|notes| notes.effects.doubt.note_calls_key());
     take_key(Taker::Author)
 }
 
@@ -105,7 +106,7 @@ pub fn idempotency_key_for(step: impl Display) -> Uuid {
     let key = key::of_step(idempotency_key(), &step.to_string());
     current(|notes| {
         notes.effects.note_write();
-        notes.effects.doubt.note_key(key.to_string());
+        notes.effects.doubt.note_key(key.to_string(), false);
         #[cfg(feature = "http")]
         notes.effects.writes().trust(key);
     });
@@ -172,7 +173,8 @@ pub fn checkpoint() {
 ///
 /// At a position that is greater than any before it in this call, the retries and the backoff start afresh, as
 /// after a [`checkpoint`]. So a server that always sends the same start cannot keep a call going for ever. Any step
-/// forward within the attempt restarts `idle_timeout`. Unlike a checkpoint, it never lifts a [`mark_effect`].
+/// forward within the attempt restarts `idle_timeout`. Unlike a checkpoint, it never lifts a
+/// [`mark_effect`], nor allows a write with no key to be repeated.
 ///
 /// ```
 /// use resilience_core::{attempt, resilient};

@@ -57,9 +57,8 @@ pub(crate) struct Effects {
     /// An attempt that may have written has failed with no proof that it did not.
     has_unproven_write: bool,
     has_checkpoint: bool,
-    /// The body has called `mark_effect()`, at some time and since its last checkpoint.
+    /// The body has called `mark_effect()`.
     was_marked: bool,
-    is_marked: bool,
     pub(crate) doubt: Doubt,
     pub(crate) key: CallKey,
     /// Made when a request first has a key.
@@ -79,7 +78,6 @@ impl Effects {
         has_unproven_write: false,
         has_checkpoint: false,
         was_marked: false,
-        is_marked: false,
         doubt: Doubt::NONE,
         key: CallKey::NONE,
         #[cfg(feature = "http")]
@@ -93,11 +91,12 @@ impl Effects {
 
     pub(super) fn mark(&mut self) {
         self.raise(Effect::Marked);
-        (self.was_marked, self.is_marked) = (true, true);
+        self.was_marked = true;
     }
 
-    pub(super) fn is_marked(&self) -> bool {
-        self.is_marked
+    /// A write that the attempt is known to have made, and that only a checkpoint lets it make again.
+    pub(super) fn known_write(&self) -> Option<Effect> {
+        Some(self.attempt).filter(|effect| *effect >= Effect::Write)
     }
 
     pub(crate) fn was_marked(&self) -> bool {
@@ -122,8 +121,9 @@ impl Effects {
 
     /// What is finished will not be repeated, but it has happened.
     pub(super) fn checkpoint(&mut self, waits: Effect) {
+        self.doubt.checkpoint();
         self.raise(waits.max(Effect::Unproven));
-        (self.attempt, self.has_checkpoint, self.is_marked) = (Effect::None, true, false);
+        (self.attempt, self.has_checkpoint) = (Effect::None, true);
         #[cfg(feature = "http")]
         if let Some(writes) = &mut self.writes {
             writes.checkpoint();
@@ -140,10 +140,10 @@ impl Effects {
     pub(crate) fn take_from_below(&mut self, nested: &Self) {
         self.wrote |= nested.imply_a_write();
         if let Some(key) = nested.sent_key() {
-            self.doubt.note_key(key);
+            self.doubt.note_key(key, true);
         }
         if nested.doubt.is_raised() {
-            self.doubt.raise();
+            self.doubt.raise(nested.sent_key());
         }
     }
 
@@ -327,13 +327,19 @@ impl Effects {
 
     /// The key of the write in doubt, or else the last that was sent or taken.
     pub(crate) fn sent_key(&self) -> Option<String> {
-        self.doubt.key().map(str::to_owned).or_else(|| self.taken_key())
+        self.doubt.key(self.taken_key())
     }
 
     /// The same, for the latest attempt alone.
     #[cfg(feature = "test-util")]
     pub(crate) fn latest_key(&self) -> Option<String> {
-        self.doubt.latest_key().map(str::to_owned).or_else(|| self.taken_key())
+        self.doubt.latest_key(self.taken_key())
+    }
+
+    /// The attempt has ended with no final answer.
+    pub(crate) fn leave_in_doubt(&mut self, waits: Effect) {
+        let has_unseen = self.of_attempt().max(waits) >= Effect::Unseen;
+        self.doubt.raise_for_attempt(self.taken_key(), has_unseen);
     }
 
     fn taken_key(&self) -> Option<String> {

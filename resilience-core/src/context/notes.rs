@@ -108,11 +108,10 @@ impl Notes {
         seldom.has_moved |= position > mem::replace(&mut seldom.position, position);
         if position > seldom.furthest {
             seldom.furthest = position;
-            let is_marked = self.effects.is_marked();
+            // The write may be the very request that began the stream.
+            let write = self.effects.known_write();
             self.checkpoint(waits());
-            if is_marked {
-                self.effects.mark();
-            }
+            self.effects.raise(write.unwrap_or(Effect::None));
         }
     }
 

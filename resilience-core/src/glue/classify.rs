@@ -55,7 +55,7 @@ pub trait Unhinted<E> {
     /// has an answer from [`IsStatic`] or [`IsOther`] for each type that is declared `'static`.
     fn __hints(&self, _: &E, erased: &[Option<&dyn Any>]) -> Verdict {
         let known = erased.iter().flatten().find_map(|error| classify_any(*error));
-        known.unwrap_or_else(|| Verdict::permanent(type_label::<E>()))
+        known.unwrap_or_else(|| Verdict::unplaced(type_label::<E>()))
     }
 }
 

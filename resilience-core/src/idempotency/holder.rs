@@ -24,6 +24,7 @@ use super::store::{Claim, Found, Reply, StoreError};
 use super::tenants::TenantPlace;
 use crate::base::random;
 use crate::base::time::{Nanos, Time};
+use crate::classify::headers::callers_priority;
 use crate::classify::headers::{OVERLOADED, REPLAYED};
 use crate::context::Frame;
 use crate::report::event::KeyOutcome;
@@ -235,7 +236,9 @@ impl Holder {
         S: Service<Request<In>, Response = Response<Out>>,
         Out: Body,
     {
-        let (mut watch, mut was_called) = (Watch::new(Frame::request(Time::NEVER)), false);
+        let frame =
+            Frame { priority: callers_priority(request.headers()), ..Frame::request(Time::NEVER) };
+        let (mut watch, mut was_called) = (Watch::new(frame), false);
         let ended = catching(async {
             poll_fn(|cx| inner.poll_ready(cx)).await?;
             was_called = true;

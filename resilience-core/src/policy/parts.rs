@@ -44,7 +44,7 @@ impl<E: Transient> Classify<E> for ByTrait {
 
 impl<E: 'static, P: FnMut(&E) -> bool> Classify<E> for Predicate<P> {
     fn classify(&mut self, error: &E) -> Verdict {
-        let hints = classify_any(error).unwrap_or_else(|| Verdict::permanent(type_label::<E>()));
+        let hints = classify_any(error).unwrap_or_else(|| Verdict::unplaced(type_label::<E>()));
         hints.overruled((self.0)(error))
     }
 

@@ -176,6 +176,7 @@ impl<F, T, E, C, M, N, K, D, S> Run<F, T, E, C, M, N, K, D, S> {
     /// Uses the breaker, the budget and the rate limit that belong to this key, such as a host. A
     /// run has one key, the first that it is given.
     pub fn per(mut self, key: impl AsRef<str>) -> Self {
+        self.call.take_overrides();
         self.call.plan_mut().narrow_to(key.as_ref());
         self
     }

@@ -22,7 +22,18 @@ impl Advice {
     pub(crate) const ALL: [Self; 5] =
         [Self::Undeclared, Self::Unkeyed, Self::NestedWrite, Self::NoFallback, Self::Unrecognised];
 
-    pub(crate) fn text(self) -> &'static str {
+    /// For an operator, who has less time.
+    pub(crate) fn in_short(self) -> &'static str {
+        match self {
+            Self::Undeclared => {
+                "it does not say whether it is safe to run twice, so its timeouts are not retried; if it only reads, \
+                 add `idempotent = true` to its attribute, and if it writes, give it an idempotency key"
+            }
+            other => other.text(),
+        }
+    }
+
+    fn text(self) -> &'static str {
         match self {
             Self::Undeclared => {
                 "this function waits for something that may be a write, so a timeout or a lost \

@@ -49,7 +49,16 @@ pub(crate) struct Strike {
     /// Which of its calls, from 1.
     pub(crate) call: usize,
     pub(crate) fault: Fault,
-    pub(crate) on_every_attempt: bool,
+    pub(crate) extent: Aim,
+}
+
+/// What of a call gets the fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Aim {
+    FirstAttempt,
+    EveryAttempt,
+    /// One of its [requests](SeenCall::requests), from 1.
+    Request(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +66,10 @@ pub(crate) struct SeenCall {
     pub(crate) function: Name,
     /// Which of that function's calls it is, from 1.
     pub(crate) nth: usize,
+    #[cfg_attr(not(feature = "reqwest"), allow(dead_code))]
+    number: u32,
+    /// Its writes with no key, under `idempotent = true`.
+    pub(crate) requests: usize,
     pub(crate) can_fail: bool,
     pub(crate) has_fallback: bool,
     pub(crate) fell_back: bool,
@@ -67,11 +80,35 @@ pub(crate) struct SeenCall {
 }
 
 /// One run of a sweep's scenario.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct SweepRun {
     pub(crate) strike: Option<Strike>,
     /// In the order that they started.
     pub(crate) calls: Vec<SeenCall>,
+    /// A retry did not send a write, since it had another key or content than before.
+    pub(crate) had_key_mismatch: bool,
+}
+
+impl SweepRun {
+    /// For the latest call of this function that is still running. Says whether the reply is to be lost.
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn note_request(&mut self, function: u32) -> bool {
+        let Some(call) =
+            self.calls.iter_mut().rfind(|it| it.number == function && it.ended_at.is_none())
+        else {
+            return false;
+        };
+        call.requests += 1;
+        self.strike
+            .as_ref()
+            .is_some_and(|it| it.is_for(call) && it.extent == Aim::Request(call.requests))
+    }
+}
+
+impl Strike {
+    pub(crate) fn is_for(&self, call: &SeenCall) -> bool {
+        self.function == call.function && self.call == call.nth
+    }
 }
 
 /// A call's entry in a run.
@@ -81,7 +118,7 @@ pub(crate) struct RunEntry(Arc<Mutex<SweepRun>>, usize);
 impl RunEntry {
     pub(crate) fn new(
         run: Arc<Mutex<SweepRun>>,
-        function: &Name,
+        (function, number): (&Name, u32),
         can_fail: bool,
         has_fallback: bool,
     ) -> Self {
@@ -92,6 +129,8 @@ impl RunEntry {
         calls.push(SeenCall {
             function,
             nth,
+            number,
+            requests: 0,
             can_fail,
             has_fallback,
             fell_back: false,
@@ -102,10 +141,11 @@ impl RunEntry {
     }
 
     pub(crate) fn fault_for(&self, attempt: u32) -> Option<Fault> {
-        let SweepRun { strike, calls } = &*lock(&self.0);
+        let SweepRun { strike, calls, .. } = &*lock(&self.0);
         let (strike, call) = (strike.as_ref()?, &calls[self.1]);
-        let is_meant = strike.function == call.function && strike.call == call.nth && call.can_fail;
-        (is_meant && (attempt == 1 || strike.on_every_attempt)).then_some(strike.fault)
+        let is_meant = strike.extent == Aim::EveryAttempt
+            || strike.extent == Aim::FirstAttempt && attempt == 1;
+        (is_meant && strike.is_for(call) && call.can_fail).then_some(strike.fault)
     }
 
     pub(crate) fn edit(&self, edit: impl FnOnce(&mut SeenCall)) {

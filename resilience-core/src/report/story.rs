@@ -80,7 +80,8 @@ impl Report {
         self.retry_after
     }
 
-    /// The key that was sent: that of the write in doubt, or else of the last write. A nested call's counts.
+    /// The key that was sent: that of the write in doubt, if it had one, or else of the last write. A nested call's
+    /// counts.
     pub fn idempotency_key(&self) -> Option<&str> {
         self.key.as_deref()
     }
@@ -88,7 +89,8 @@ impl Report {
     /// Whether some attempt may have taken effect, and got no final answer.
     ///
     /// A declined card is not in doubt, since "no" is an answer. A timeout followed by a 401 is, and a
-    /// timeout followed by a success is not. A nested call's doubt counts too.
+    /// timeout followed by a success is not. A nested call's doubt counts too. A call of several writes
+    /// that is not in doubt may still have finished some, so explain each write whose fate you need.
     pub fn in_doubt(&self) -> bool {
         self.in_doubt
     }

@@ -17,7 +17,9 @@ const OTHER_LABELS: &str = "other";
 /// "Lately" is between one and two of these.
 const PERIOD: Nanos = Nanos::from_millis(30_000);
 /// This many calls in a row that fail permanently are no longer the fault of their arguments.
-const SUSPICIOUS_RUN: u32 = 5;
+const SUSPICIOUS_RUN: u32 = 25;
+/// The same for refused credentials, or where no call has ever succeeded.
+const SHORT_RUN: u32 = 5;
 const WARNING_GAP: Nanos = Nanos::from_millis(600_000);
 
 /// The latest call to give up for one reason.
@@ -96,11 +98,21 @@ impl Trouble {
     }
 
     /// For a call that made an attempt. Refusals can come too fast for a lock.
-    pub(crate) fn note_give_up(&self, function: &Name, reason: GiveUpReason, latest: LatestGiveUp) {
+    pub(crate) fn note_give_up(
+        &self,
+        function: &Name,
+        counters: &Counters,
+        reason: GiveUpReason,
+        latest: LatestGiveUp,
+    ) {
         let mut failures = lock(&self.failures);
         failures.give_ups.insert(reason, latest);
         let is_suspicious = reason == GiveUpReason::Permanent
-            && self.run.fetch_add(1, Relaxed).saturating_add(1) >= SUSPICIOUS_RUN;
+            && is_suspicious(
+                self.run.fetch_add(1, Relaxed).saturating_add(1),
+                latest.label,
+                counters,
+            );
         if is_suspicious && failures.warned.is_none_or(|at| latest.at - at >= WARNING_GAP) {
             failures.warned = Some(latest.at);
             drop(failures);
@@ -139,24 +151,32 @@ impl Trouble {
     }
 
     /// If every call fails permanently.
-    pub(crate) fn about_its_run(&self) -> Option<String> {
-        let run = Some(self.run.load(Relaxed)).filter(|run| *run >= SUSPICIOUS_RUN)?;
-        Some(about_a_run(run, lock(&self.failures).give_ups.get(&GiveUpReason::Permanent)?.label))
+    pub(crate) fn about_its_run(&self, counters: &Counters) -> Option<String> {
+        let (run, label) = (
+            self.run.load(Relaxed),
+            lock(&self.failures).give_ups.get(&GiveUpReason::Permanent)?.label,
+        );
+        is_suspicious(run, label, counters).then(|| about_a_run(run, label))
     }
 }
 
+fn is_about_credentials(label: &str) -> bool {
+    matches!(
+        label,
+        "http_401" | "http_403" | "http_407" | "grpc_unauthenticated" | "grpc_permission_denied"
+    )
+}
+
+fn is_suspicious(run: u32, label: &str, counters: &Counters) -> bool {
+    run >= SUSPICIOUS_RUN
+        || run >= SHORT_RUN
+            && (is_about_credentials(label) || counters.get(Counter::Successes) == 0)
+}
+
 fn about_a_run(calls: u32, label: &str) -> String {
-    let fix = match label {
-        "http_401"
-        | "http_403"
-        | "http_407"
-        | "grpc_unauthenticated"
-        | "grpc_permission_denied" => {
-            "its API key or token has likely expired or been revoked, so renew it"
-        }
-        _ => {
-            "check its credentials, address and request, or mark that error `#[transient]` if it can pass"
-        }
+    let fix = match is_about_credentials(label) {
+        true => "its API key or token has likely expired or been revoked, so renew it",
+        false => "check its credentials, its address and what it sends",
     };
     format!(
         "every call fails permanently ({calls} since the last success, the latest with {}), and no retry can help; {fix}",

@@ -42,7 +42,7 @@ pub(super) fn about(snapshot: &Snapshot, functions: &[Ref<Function>], now: Time)
     let (mut pressing, mut timeouts, mut lasting) = (Vec::new(), Vec::new(), Vec::new());
     for (one, function) in snapshot.functions.iter().zip(functions) {
         let say = |text: String| format!("`{}`: {text}", function.name);
-        pressing.extend(function.trouble.about_its_run().map(say));
+        pressing.extend(function.trouble.about_its_run(&function.counters).map(say));
         for advice in Advice::ALL.into_iter().filter(|advice| function.advised.of(*advice)) {
             let is_about_repeats = !matches!(advice, Advice::NoFallback | Advice::Unrecognised);
             let is_recent = one
@@ -53,10 +53,10 @@ pub(super) fn about(snapshot: &Snapshot, functions: &[Ref<Function>], now: Time)
                 pressing.push(say(format!(
                     "{} of its failures got no retry: {}",
                     one.withheld_retries,
-                    advice.text()
+                    advice.in_short()
                 )));
             } else {
-                lasting.push(say(advice.text().to_owned()));
+                lasting.push(say(advice.in_short().to_owned()));
             }
         }
         let breaker = one.settings.as_ref().and_then(|it| it.breaker.as_ref());
@@ -69,7 +69,7 @@ pub(super) fn about(snapshot: &Snapshot, functions: &[Ref<Function>], now: Time)
         if caller.timeouts > 0 { &mut pressing } else { &mut lasting }
             .extend(about_a_misfit(inner, caller));
     }
-    let breakers = snapshot.breakers.iter().filter_map(about_a_breaker);
+    let breakers = snapshot.breakers.iter().filter_map(|it| about_a_breaker(it, snapshot));
     pressing.into_iter().chain(timeouts).chain(breakers).chain(lasting).collect()
 }
 
@@ -105,7 +105,7 @@ fn about_a_misfit(inner: &FunctionSnapshot, caller: &FunctionSnapshot) -> Option
         (inner.settings.as_ref()?.timeout?, limit(caller)?, escaped(&inner.name));
     Some(format!(
         "`{name}`: its timeout of {own:?} cannot fit in the {allowed:?} that its caller `{}` allows, so a slow attempt is \
-         cut off before it can be retried; set `timeout` well below {allowed:?} under `[functions.\"{name}\"]`, or raise the caller's",
+         cut off before it can be retried; set `timeout` well below {allowed:?} under `[functions.\"{name}\"]` in the config, or raise the caller's",
         escaped(&caller.name)
     ))
 }
@@ -116,18 +116,24 @@ fn about_timeouts(
 ) -> Option<String> {
     let share = (timeouts as f64 / attempts.max(1) as f64).min(1.0);
     let limit = limit(function).filter(|_| timeouts >= MANY_TIMEOUTS && share >= TIMEOUT_SHARE)?;
+    let option = if function.settings.as_ref()?.timeout == Some(limit) {
+        "timeout"
+    } else {
+        "total_timeout"
+    };
     let cause = match successes {
         0 => "none succeeds, so the timeout is too short unless the dependency hangs",
         _ => "the others succeed, so the timeout is likely too short",
     };
     Some(format!(
-        "{} of its recent attempts reach the timeout of {limit:?} and {cause}; raise `timeout` under `[functions.\"{}\"]`",
+        "{} of its recent attempts reach the timeout of {limit:?} and {cause}; try `{option} = \"{:?}\"` under `[functions.\"{}\"]` in the config",
         percent(share),
+        limit.saturating_mul(3),
         escaped(&function.name)
     ))
 }
 
-fn about_a_breaker(breaker: &BreakerSnapshot) -> Option<String> {
+fn about_a_breaker(breaker: &BreakerSnapshot, snapshot: &Snapshot) -> Option<String> {
     let (name, troubled) = (
         escaped(&breaker.name),
         (breaker.open_keys + breaker.limited_keys).max(breaker.troubled_keys.len() as u64),
@@ -139,11 +145,11 @@ fn about_a_breaker(breaker: &BreakerSnapshot) -> Option<String> {
             format!("code has forced some of its keys ({}); lift that with `key(..).reset()`", breaker.name_keys(3))
         }
         BreakerState::Closed => format!(
-            "it has trouble with {troubled} of its {} keys ({}){}; repair or remove what is behind each, which is probed \
+            "it has trouble with {troubled} of its {} hosts or `per` values ({}){}; repair or remove what is behind each, which is probed \
              and let back in by itself",
             breaker.keys,
             breaker.name_keys(3),
-            if troubled < breaker.keys { ", while the others are healthy and unaffected" } else { "" },
+            if troubled < breaker.keys { ", and the others are healthy" } else { "" },
         ),
         BreakerState::Limited => "its dependency is overloaded, so fewer attempts are let in at once; add capacity or send less".to_owned(),
         _ => "its dependency is failing, so calls are refused; repair the dependency, and the breaker closes by itself".to_owned(),
@@ -153,5 +159,14 @@ fn about_a_breaker(breaker: &BreakerSnapshot) -> Option<String> {
     } else {
         ""
     };
-    Some(format!("breaker `{name}`: {text}{remark}"))
+    let uses = |it: &&FunctionSnapshot| {
+        it.settings.as_ref().is_some_and(|it| it.breaker.as_ref() == Some(&breaker.name))
+    };
+    let user = snapshot
+        .functions
+        .iter()
+        .filter(uses)
+        .max_by_key(|it| it.calls - it.successes.min(it.calls));
+    let user = user.map(|it| format!(" of `{}`", escaped(&it.name))).unwrap_or_default();
+    Some(format!("breaker `{name}`{user}: {text}{remark}"))
 }

@@ -150,3 +150,19 @@ async fn every_outcome_is_an_event_and_a_count() {
         assert!(page.contains(&line), "{page}");
     }
 }
+
+#[tokio::test]
+async fn a_handler_keeps_its_callers_priority() {
+    use resilience_core::idempotency::{IdempotencyLayer, MemoryStore};
+    let handler = async || resilience_core::attempt::priority().to_string();
+    let once = IdempotencyLayer::new(MemoryStore::new(), |_| Some("shop".to_owned()));
+    let app = axum::Router::new().route("/", axum::routing::post(handler)).route_layer(once);
+    let request = http::Request::post("/")
+        .header("idempotency-key", "a")
+        .header("x-request-priority", "background");
+    let response =
+        tower::ServiceExt::oneshot(app, request.body(axum::body::Body::empty()).unwrap())
+            .await
+            .unwrap();
+    assert_eq!(axum::body::to_bytes(response.into_body(), 99).await.unwrap(), "background");
+}

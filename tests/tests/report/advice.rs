@@ -17,11 +17,19 @@ async fn each_incident_is_named_with_its_fix() {
         (Incident::ExpiredKey, ["`geocode`: every call fails permanently", "http_401", "renew it"]),
         (
             Incident::DeadCustomer,
-            ["breaker `webhooks`", "1 of its 8 keys (shop3.example is open)", "repair or remove"],
+            [
+                "breaker `webhooks`",
+                "1 of its 8 hosts or `per` values (shop3.example is open)",
+                "repair or remove",
+            ],
         ),
         (
             Incident::ShortTimeout,
-            ["`search`", "timeout of 100ms", "raise `timeout` under `[functions.\"search\"]`"],
+            [
+                "`search`",
+                "timeout of 100ms",
+                "`timeout = \"300ms\"` under `[functions.\"search\"]`",
+            ],
         ),
         (
             Incident::InnerTimeout,

@@ -160,3 +160,36 @@ async fn a_long_story_keeps_its_end() {
     assert_eq!(story.lines().count(), 101);
     assert!(story.lines().last().unwrap().starts_with("  attempt 301:"));
 }
+
+#[tokio::test]
+async fn the_key_is_never_that_of_a_write_that_was_answered() {
+    let _env = isolate();
+    let (slow, quick) = (
+        Server::new([Reply::Stall, Reply::Stall]).await,
+        Server::new([status(200), status(200)]).await,
+    );
+    let (client, policy) = (client(), Policy::new().retries(0));
+    for is_keyed in [true, false] {
+        let body = || async {
+            let request = client.post(&slow.url);
+            let request = if is_keyed { request.idempotency_key_for("slow") } else { request };
+            let other = client.post(&quick.url).idempotency_key_for("quick").send_checked();
+            let _ =
+                tokio::join!(biased; tokio::time::timeout(ms(300), request.send_checked()), other);
+            Err::<(), _>(Fault::Rejected)
+        };
+        let (_, report) = explain(policy.run(body)).await;
+        let expected = is_keyed.then(|| slow.values("idempotency-key").remove(0));
+        assert_eq!((report.in_doubt(), report.idempotency_key()), (true, expected.as_deref()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_of_no_known_type_is_no_answer() {
+    #[resilient(retry_if = |code| *code == 1)]
+    async fn foreign() -> Result<(), u8> {
+        attempt::idempotency_key();
+        Err(2)
+    }
+    assert!(explain(foreign()).await.1.in_doubt());
+}

@@ -109,7 +109,7 @@ async fn findings(mistake: Mistake) -> Vec<String> {
 #[tokio::test]
 async fn it_passes_the_correct_checkout_and_says_what_ran_again() {
     let sweep = sweep_checkout(Mistake::None).await;
-    assert_eq!(sweep.runs(), 1 + 3 + 6 + 3);
+    assert_eq!(sweep.runs(), 1 + 4 + 6 + 3);
     let text = sweep.to_string();
     for line in [
         "LoseReply at `reserve` (call 1): `reserve` ran 2 times under one key (",
@@ -191,4 +191,48 @@ async fn it_tries_each_of_many_calls_and_lists_what_it_cannot_fail() {
 #[should_panic = "made no annotated call"]
 async fn a_scenario_with_nothing_to_fail_does_not_pass() {
     sweep(async || ()).await;
+}
+
+#[resilient(name = "pay", timeout = "1s")]
+async fn pay(shop: &Shop) -> Result<(), Error> {
+    shop.post("pay").idempotency_key().send_checked().await.map(drop)
+}
+
+async fn sweep_once_each(scenario: impl AsyncFn(&Shop)) {
+    let client = client();
+    sweep(async || {
+        let shop = Shop::open(&client, Mistake::None).await;
+        scenario(&shop).await;
+        let steps = shop.done.lock().unwrap().0.clone();
+        assert!(steps.windows(2).all(|pair| pair[0] != pair[1]), "{steps:?}");
+    })
+    .await;
+}
+
+#[tokio::test]
+#[should_panic = "LoseReply at write 1 of `both` (call 1): `both` ran 2 times"]
+async fn it_finds_a_false_claim_that_a_nested_call_hides() {
+    #[resilient(name = "both", idempotent = true)]
+    async fn both(shop: &Shop) -> Result<(), Error> {
+        shop.post("mail").send_checked().await?;
+        pay(shop).await
+    }
+    sweep_once_each(async |shop| _ = both(shop).await).await;
+}
+
+#[tokio::test]
+#[should_panic = "its caller then called `pay`"]
+async fn it_finds_a_caller_that_pays_again_by_itself() {
+    sweep_once_each(async |shop| pay(shop).await.unwrap()).await;
+    sweep_once_each(async |shop| _ = pay(shop).await.is_ok() || pay(shop).await.is_ok()).await;
+}
+
+#[tokio::test]
+#[should_panic = "its retry made the key or the request afresh"]
+async fn it_finds_a_fresh_key_that_the_library_stops() {
+    #[resilient]
+    async fn afresh(shop: &Shop) -> Result<(), Error> {
+        shop.post("pay").header("idempotency-key", attempt::number()).send_checked().await.map(drop)
+    }
+    sweep_once_each(async |shop| _ = afresh(shop).await).await;
 }

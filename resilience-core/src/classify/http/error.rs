@@ -42,8 +42,8 @@ enum Cause {
     Status(Box<Response>),
     Reqwest(reqwest::Error),
     Limit(crate::report::error::Error),
-    /// The body's own `tokio::time::timeout` passed.
-    Elapsed(Elapsed),
+    /// The body's own `tokio::time::timeout` passed, or a sweep lost the reply.
+    Elapsed(Option<Elapsed>),
     /// A retry did not send a write that may have been an old one under a new key.
     Unsent,
 }
@@ -56,7 +56,16 @@ impl Error {
 
     pub(super) fn unsent() -> Self {
         tracing::warn!(target: "resilience", "{NAME_THE_STEP}");
+        #[cfg(feature = "test-util")]
+        if let Some(run) = &crate::report::environment::Environment::current().sweep {
+            crate::base::sync::lock(run).had_key_mismatch = true;
+        }
         Self(Box::new(Inner { cause: Cause::Unsent, verdict: local("key_mismatch") }))
+    }
+
+    #[cfg(feature = "test-util")]
+    pub(super) fn lost() -> Self {
+        Self(Box::new(Inner { cause: Cause::Elapsed(None), verdict: TIMED_OUT }))
     }
 
     /// For a sender that can tell whether there was a redirect.
@@ -148,7 +157,7 @@ impl From<crate::report::error::Error> for Error {
 
 impl From<Elapsed> for Error {
     fn from(error: Elapsed) -> Self {
-        Self(Box::new(Inner { verdict: TIMED_OUT, cause: Cause::Elapsed(error) }))
+        Self(Box::new(Inner { verdict: TIMED_OUT, cause: Cause::Elapsed(Some(error)) }))
     }
 }
 
@@ -177,7 +186,7 @@ impl std::error::Error for Error {
             Cause::Status(_) | Cause::Unsent => None,
             Cause::Reqwest(error) => below_urls(error),
             Cause::Limit(error) => Some(error),
-            Cause::Elapsed(error) => Some(error),
+            Cause::Elapsed(error) => Some(error.as_ref()?),
         }
     }
 }

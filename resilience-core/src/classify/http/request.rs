@@ -12,6 +12,7 @@ use super::status::is_error;
 use super::{Error, Sending, response};
 use crate::classify::headers::{PRIORITY, TIMEOUT, millis_left, own_priority, own_timeout};
 use crate::classify::transient::Class;
+use crate::context;
 use crate::context::waits;
 
 mod sealed {
@@ -102,7 +103,17 @@ impl RequestBuilderExt for RequestBuilder {
         let checked = Checked::check(&mut request).map_err(|_| Error::unsent())?;
         let sending = Sending::new(request.method(), request.headers());
 
+        let in_flight = (sending.kind != MethodKind::Read).then(|| InFlight(sending.key.clone()));
         let mut result = execute(&client, request, sending.kind, sending.keyed).await;
+        in_flight.into_iter().for_each(InFlight::end);
+        #[cfg(feature = "test-util")]
+        if sending.kind == MethodKind::Write
+            && !sending.keyed
+            && result.is_ok()
+            && is_lost_by_a_sweep()
+        {
+            result = Err(Error::lost());
+        }
         let Err(error) = &mut result else { return result };
         let was_turned_away =
             error.verdict_mut().no_effect || error.status() == Some(StatusCode::UNAUTHORIZED);
@@ -110,6 +121,32 @@ impl RequestBuilderExt for RequestBuilder {
         sending.failed(error.verdict_mut());
         result
     }
+}
+
+/// A write, with its key. If this is dropped, the body has stopped waiting for its answer.
+struct InFlight(Option<String>);
+
+impl InFlight {
+    fn end(mut self) {
+        let key = self.0.take();
+        std::mem::forget(self);
+        context::innermost(|scope| key.map(|key| scope.notes.effects.doubt.note_key(key, true)));
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        context::innermost(|scope| scope.notes.effects.doubt.raise(self.0.take()));
+    }
+}
+
+/// For a write with no key, which is repeated only on the word of `idempotent = true`.
+#[cfg(feature = "test-util")]
+fn is_lost_by_a_sweep() -> bool {
+    let (frame, environment) =
+        (context::enclosing(), crate::report::environment::Environment::current());
+    let watched = frame.filter(|frame| frame.is_idempotent).zip(environment.sweep.as_ref());
+    watched.is_some_and(|(frame, run)| crate::base::sync::lock(run).note_request(frame.function))
 }
 
 async fn execute(

@@ -78,6 +78,8 @@ pub struct Sending {
     pub(super) keyed: bool,
     effect: Option<PendingEffect>,
     write: Option<PendingWrite>,
+    /// A write's.
+    pub(super) key: Option<String>,
     /// Under what the enclosing attempts have listed it.
     listed_as: Option<Uuid>,
     /// Whether all of that says enough of it. Otherwise its wait is unseen.
@@ -97,15 +99,17 @@ impl Sending {
         let is_unkeyed_write = kind == MethodKind::Write && !keyed;
         let effect = is_unkeyed_write.then(|| PendingEffect::open(Effect::Write)).flatten();
         let write = (kind != MethodKind::Read).then(PendingWrite::open);
-        if let Some(key) = headers.get(KEY).filter(|_| write.is_some()) {
-            let key = String::from_utf8_lossy(key.as_bytes()).into_owned();
-            context::innermost(|scope| scope.notes.effects.doubt.note_key(key));
+        let key = headers.get(KEY).filter(|_| write.is_some());
+        let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+        if let Some(key) = &key {
+            context::innermost(|scope| scope.notes.effects.doubt.note_key(key.clone(), false));
         }
         Self {
             kind,
             keyed,
             effect,
             write,
+            key,
             listed_as: None,
             is_accounted_for: true,
             _announcement: None,
@@ -175,7 +179,7 @@ impl Sending {
     pub(super) fn failed(self, verdict: &mut Verdict) {
         // The body may turn this error into one that says less.
         if self.write.is_some() && verdict.leaves_doubt() {
-            context::innermost(|scope| scope.notes.effects.doubt.raise());
+            context::innermost(|scope| scope.notes.effects.doubt.raise(self.key.clone()));
         }
         if verdict.no_effect {
             self.never_sent();

@@ -26,7 +26,9 @@ pub(super) fn draw(html: &mut Html, steps: &[Ended]) {
     html.tag("<svg role=img preserveAspectRatio=none viewBox=\"0 0 ")
         .text(format_args!("{STEPS} {HEIGHT}"));
     html.tag("\"><title>")
-        .text(format_args!("{failed} of {all} calls failed in the last 5 minutes"))
+        .text(format_args!(
+            "{failed} of {all} calls failed while this page has watched, up to 5 minutes"
+        ))
         .tag("</title>");
     for (class, path) in ["bad", "warn", "good"].into_iter().zip(paths) {
         html.tag("<path class=").tag(class).tag(" d=\"").text(path).tag("\"/>");

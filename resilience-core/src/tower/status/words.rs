@@ -14,7 +14,7 @@ pub(super) fn why(reason: GiveUpReason) -> &'static str {
         GiveUpReason::Permanent => "the error is permanent",
         GiveUpReason::NotIdempotent => "it may have written",
         GiveUpReason::NestedGaveUp => "a call inside it had already retried",
-        GiveUpReason::RetriesExhausted => "no retries were left",
+        GiveUpReason::RetriesExhausted => "it may retry no more",
         GiveUpReason::BreakerOpen => "its breaker refused",
         GiveUpReason::BulkheadFull => "its bulkhead was full",
         GiveUpReason::RetryAfterTooLong => "the server asked for too long a wait",

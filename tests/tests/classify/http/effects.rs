@@ -138,3 +138,16 @@ async fn a_write_in_a_hook_counts_even_if_no_attempt_follows() {
     three_retries().run(|| refused(&closed)).await.unwrap_err();
     assert_eq!(give_ups(&env), [GiveUpReason::BreakerOpen, GiveUpReason::NotIdempotent]);
 }
+
+#[tokio::test]
+async fn progress_does_not_send_a_post_with_no_key_again() {
+    #[resilience_core::resilient(retries = 3)]
+    async fn stream(url: &str) -> Result<(), resilience_tests::Fault> {
+        crate::http::client().post(url).send_checked().await.unwrap();
+        resilience_core::attempt::progress(1);
+        Err(resilience_tests::Fault::Down)
+    }
+    let (_env, server) = (crate::http::isolate(), Server::new([status(200)]).await);
+    stream(&server.url).await.unwrap_err();
+    assert_eq!(server.seen().len(), 1);
+}
