@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release -p resilience-lab -- [--write] [EXPERIMENT]` prints the figures. It fails if a
 //! target is missed, or if the manual shows other figures. `--write` puts them, and the plots, into
-//! the manual. `world SEED` tells the story of one random world. `docs/storms.md` has the method.
+//! the manual. `world SEED` tells the story of one random world. `lab/README.md` has the methods.
 
 mod clients;
 mod experiments;

@@ -1,4 +1,6 @@
-//! Keeps the manual's tables the same as the lab's. Each follows a line `<!-- lab: NAME -->`.
+//! Keeps the tables of the manual and of `lab/README.md` the same as the lab's.
+//!
+//! Each follows a line `<!-- lab: NAME -->`.
 
 use std::error::Error;
 use std::fs;
@@ -16,8 +18,9 @@ fn docs() -> PathBuf {
 /// The page that has this experiment's table, its text, and where in that the table is.
 fn find(name: &str) -> Result<(PathBuf, String, Range<usize>), Failure> {
     let marker = format!("<!-- lab: {name} -->\n\n");
-    for entry in fs::read_dir(docs())? {
-        let path = entry?.path();
+    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md");
+    for path in fs::read_dir(docs())?.map(|entry| entry.map(|it| it.path())).chain([Ok(readme)]) {
+        let path = path?;
         if path.extension().is_none_or(|extension| extension != "md") {
             continue;
         }
@@ -28,7 +31,7 @@ fn find(name: &str) -> Result<(PathBuf, String, Range<usize>), Failure> {
             return Ok((path, page, start..end));
         }
     }
-    Err(format!("no page of the manual has the line `{}`", marker.trim()).into())
+    Err(format!("neither the manual nor lab/README.md has the line `{}`", marker.trim()).into())
 }
 
 pub fn shows(name: &str, report: &Report) -> Result<bool, Failure> {

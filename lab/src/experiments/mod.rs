@@ -19,10 +19,11 @@ use crate::worlds;
 
 type Experiment = fn() -> Report;
 
-pub const ALL: [(&str, Experiment); 18] = [
+pub const ALL: [(&str, Experiment); 19] = [
     ("worlds", worlds::targets),
     ("kinds", worlds::kinds),
     ("cases", worlds::cases),
+    ("options", worlds::options),
     ("shedding", worlds::shedding),
     ("fleets", overload::fleets),
     ("partial", partial::trouble),

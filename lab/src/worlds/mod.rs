@@ -2,6 +2,7 @@
 //! timeout and plain backoff, on the same arrivals.
 
 mod cases;
+mod options;
 mod run;
 mod server;
 mod shedding;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub use self::cases::cases;
+pub use self::options::options;
 use self::run::run;
 pub use self::shedding::shedding;
 use self::world::{Capacity, World};

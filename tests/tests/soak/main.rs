@@ -6,6 +6,7 @@
 
 mod callers;
 mod replicas;
+mod tenants;
 mod verdict;
 
 use std::alloc::System;
@@ -26,6 +27,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::callers::Callers;
 use crate::replicas::{Health, Replicas};
+use crate::tenants::{BURST, SLOTS, TOKENS_A_SECOND};
 use crate::verdict::Verdict;
 
 #[global_allocator]
@@ -69,6 +71,14 @@ fn reload(rng: &mut SmallRng) {
         .default_breaker(breaker)
         .default_budget(BudgetConfig::new().per_second(100.0).fleet(true))
         .bulkhead("pool", pool)
+        .bulkhead(
+            "tenants",
+            BulkheadConfig::new().max_concurrent(SLOTS).max_waiting(rng.random_range(0..4)),
+        )
+        .rate_limit(
+            "tokens",
+            RateLimitConfig::new().rate(TOKENS_A_SECOND, secs(1)).burst(BURST).max_wait(ms(100)),
+        )
         .rate_limit("local", local)
         .rate_limit("shared", shared)
         .policy("soak", policy)

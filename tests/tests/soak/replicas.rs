@@ -1,6 +1,6 @@
 //! Three servers with one idempotency store, and the ledger of the writes that they made.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -9,11 +9,26 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::StatusCode;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use resilience_core::idempotency::{IdempotencyLayer, MemoryStore};
 use resilience_core::tower::{ServerLayer, ShedLayer};
+use resilience_core::{Priority, attempt};
 use resilience_tests::{ms, secs};
 use tokio::net::TcpListener;
 use tokio::time::sleep;
+
+use crate::callers::priority_of;
+
+/// Handlers that had another priority than their caller, by where that was seen and what they had.
+pub static WRONG_PRIORITIES: Mutex<BTreeMap<(&str, Priority), u64>> = Mutex::new(BTreeMap::new());
+
+fn check_priority(place: &'static str, order: u64) {
+    let had = attempt::priority();
+    if had != priority_of(order) {
+        *WRONG_PRIORITIES.lock().unwrap().entry((place, had)).or_default() += 1;
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Health {
@@ -34,11 +49,16 @@ struct Replica {
     health: Mutex<Health>,
     one_at_a_time: tokio::sync::Mutex<()>,
     ledger: Arc<Ledger>,
+    rng: Mutex<SmallRng>,
 }
 
 impl Replica {
     fn health(&self) -> Health {
         *self.health.lock().unwrap()
+    }
+
+    fn chance(&self, share: f64) -> bool {
+        self.rng.lock().unwrap().random_bool(share)
     }
 
     async fn work(&self) {
@@ -48,30 +68,34 @@ impl Replica {
                 let _turn = self.one_at_a_time.lock().await;
                 sleep(ms(20)).await;
             }
-            _ => sleep(ms(if rand::random_bool(0.03) { 80 } else { 2 })).await,
+            _ => sleep(ms(if self.chance(0.03) { 80 } else { 2 })).await,
         }
     }
 }
 
-async fn read(State(replica): State<Arc<Replica>>) {
+async fn read(State(replica): State<Arc<Replica>>, Path(order): Path<u64>) {
+    check_priority("starting a read", order);
     replica.work().await;
+    check_priority("ending a read", order);
 }
 
 async fn write(State(replica): State<Arc<Replica>>, Path(order): Path<u64>) {
     *replica.ledger.lock().unwrap().entry(order).or_default() += 1;
+    check_priority("starting a write", order);
     replica.work().await;
+    check_priority("ending a write", order);
 }
 
 async fn proxy(State(replica): State<Arc<Replica>>, request: Request, next: Next) -> Response {
     match replica.health() {
         Health::Down => StatusCode::BAD_GATEWAY.into_response(),
-        Health::OverQuota if rand::random_bool(0.03) => (
+        Health::OverQuota if replica.chance(0.03) => (
             StatusCode::TOO_MANY_REQUESTS,
             [("retry-after-ms", "60"), ("x-ratelimit-remaining", "0")],
         )
             .into_response(),
-        Health::Flaky if rand::random_bool(0.4) => {
-            if rand::random() {
+        Health::Flaky if replica.chance(0.4) => {
+            if replica.chance(0.5) {
                 next.run(request).await;
             }
             StatusCode::BAD_GATEWAY.into_response()
@@ -92,9 +116,10 @@ impl Replicas {
         // A key outlives its order's calls, and is gone before the heap is read in the next round.
         let once = IdempotencyLayer::new(MemoryStore::new(), |_| Some("shop".into())).ttl(secs(10));
         let mut replicas = Self { urls: vec![], ledger: Arc::default(), all: vec![], once };
-        for name in ["a", "b", "c"] {
+        for (seed, name) in (0..).zip(["a", "b", "c"]) {
             let replica = Arc::new(Replica {
                 health: Health::Well.into(),
+                rng: SmallRng::seed_from_u64(seed).into(),
                 one_at_a_time: Default::default(),
                 ledger: Arc::clone(&replicas.ledger),
             });

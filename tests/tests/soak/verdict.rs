@@ -2,21 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use resilience_core::{Event, snapshot, subscribe};
 use resilience_tests::redis_support::until;
-use resilience_tests::secs;
-use tokio::time::sleep;
+use resilience_tests::{ms, secs};
+use tokio::time::{Instant, sleep};
 
 use crate::HEAP;
-use crate::callers::{ENDINGS, Ending, TOLD};
-use crate::replicas::Replicas;
+use crate::callers::{ENDINGS, Ending, LONG_STREAMS, TOLD};
+use crate::replicas::{Replicas, WRONG_PRIORITIES};
+use crate::tenants;
 
 const MOST_GROWTH_MB: f64 = 2.0;
 
 /// Each must have happened, or the run proves nothing of its mechanism.
-const EXPECTED: [&str; 12] = [
+const EXPECTED: [&str; 15] = [
     "retry",
     "hedge",
     "timeout",
@@ -24,6 +26,9 @@ const EXPECTED: [&str; 12] = [
     "refused: bulkhead_full",
     "refused: rate_limited",
     "shed",
+    "stream: idle",
+    "stream: bulkhead_full",
+    "stream: rate_limited",
     "breaker: down",
     "gave up: stopped",
     "key: replayed",
@@ -31,10 +36,11 @@ const EXPECTED: [&str; 12] = [
     "Redis lost",
 ];
 
-#[derive(Default)]
 pub struct Verdict {
     seen: Arc<Mutex<BTreeMap<String, u64>>>,
     writes: usize,
+    round_began: Instant,
+    quota_spent: Vec<f64>,
     heap_mb: Vec<f64>,
 }
 
@@ -42,6 +48,8 @@ fn describe(event: &Event) -> Option<String> {
     Some(match event {
         Event::Retry { .. } => "retry".into(),
         Event::Hedge { .. } => "hedge".into(),
+        Event::Timeout { limit, .. } if *limit == ms(100) => "stream: idle".into(),
+        Event::Refusal { function, kind, .. } if function == "stream" => format!("stream: {kind}"),
         Event::Timeout { .. } => "timeout".into(),
         Event::Refusal { function, by, .. } if function == by => "shed".into(),
         Event::Refusal { kind, .. } => format!("refused: {kind}"),
@@ -56,7 +64,13 @@ fn describe(event: &Event) -> Option<String> {
 
 impl Verdict {
     pub fn start() -> Self {
-        let verdict = Self::default();
+        let verdict = Self {
+            seen: Arc::default(),
+            writes: 0,
+            round_began: Instant::now(),
+            quota_spent: vec![],
+            heap_mb: vec![],
+        };
         let seen = Arc::clone(&verdict.seen);
         subscribe(move |event| {
             if let Some(what) = describe(event) {
@@ -67,19 +81,27 @@ impl Verdict {
     }
 
     pub async fn close_round(&mut self, replicas: &Replicas) {
+        self.quota_spent.push(tenants::settle(self.round_began.elapsed()));
         // Requests whose callers left may still be on their way.
         sleep(secs(1)).await;
         until(|| {
             let figures = snapshot();
             figures.bulkheads.iter().all(|it| (it.available, it.waiting) == (it.max_concurrent, 0))
+                && figures.bulkheads.iter().all(|it| it.full_keys.is_empty())
                 && figures.rate_limits.iter().all(|limit| limit.waiting == 0)
                 && figures.fleet.unwrap().connected
         })
         .await;
         self.check_ledger(replicas);
         check_counters();
+        assert_eq!(
+            *WRONG_PRIORITIES.lock().unwrap(),
+            BTreeMap::new(),
+            "requests that changed their priority"
+        );
         let stats = HEAP.stats();
         self.heap_mb.push((stats.bytes_allocated as f64 - stats.bytes_deallocated as f64) / 1e6);
+        self.round_began = Instant::now();
     }
 
     fn check_ledger(&mut self, replicas: &Replicas) {
@@ -99,6 +121,12 @@ impl Verdict {
         let (calls, succeeded): (u64, u64) = (calls.values().sum(), succeeded.map(|it| it.1).sum());
         println!("{calls} calls, {succeeded} successes, {} writes: {seen:#?}", self.writes);
         println!("Live heap after each round, in MB: {:.1?}", self.heap_mb);
+        let long_streams = LONG_STREAMS.load(Relaxed);
+        println!(
+            "{long_streams} long streams. Share of a tenant's quota: {:.2?}",
+            self.quota_spent
+        );
+        assert!(long_streams > 0, "progress never renewed a stream's retries");
         for what in EXPECTED {
             assert!(seen.contains_key(what), "there was no {what:?}");
         }
@@ -109,7 +137,7 @@ impl Verdict {
 
 fn check_counters() {
     let (figures, mut books) = (snapshot(), BTreeMap::new());
-    for name in ["read", "pay", "post", "block"] {
+    for name in ["read", "pay", "post", "stream", "block"] {
         let function = figures.function(name).unwrap();
         let give_ups = function.give_ups.iter().map(|(why, count)| (Ending::GaveUp(*why), *count));
         let others =

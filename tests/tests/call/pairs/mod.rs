@@ -1,8 +1,8 @@
 //! Each pair of features that can meet in one function.
 //!
 //! A pair goes through the scenario of each of its two features, and both must keep their promise
-//! in both. No pair may repeat a write. `hedge_after` with `blocking` is a compile error. A fleet's pairs need Redis, and are
-//! among its own tests and in the soak.
+//! in both. No pair may repeat a write. `hedge_after` or `idle_timeout` with `blocking` is a compile
+//! error. A fleet's pairs need Redis, and are among its own tests and in the soak.
 
 mod features;
 mod rig;
@@ -30,6 +30,15 @@ macro_rules! exercise {
 }
 
 macro_rules! pair {
+    // A compile error: `endpoints` keys the guards already.
+    ($order:ident; endpoints $first:tt, per $second:tt) => {};
+    // The second names the same guard, and an option cannot be given twice.
+    ($order:ident; rate_limit [$($_:tt)+], cost $second:tt) => {
+        pair!($order; rate_limit [], cost $second);
+    };
+    ($order:ident; max_latency [$($_:tt)+], per $second:tt) => {
+        pair!($order; max_latency [], per $second);
+    };
     ($order:ident; $a:ident [$($first:tt)*], $b:ident [$($second:tt)*]) => {
         #[tokio::test(start_paused = true)]
         async fn $b() {
@@ -55,8 +64,8 @@ macro_rules! pairs {
 }
 
 macro_rules! features {
-    ($order:ident; async only: $hedge:ident $hedges:tt; $($name:ident [$($options:tt)*],)+) => {
-        pairs!($order; $hedge $hedges $(, $name [$($options)*])+);
+    ($order:ident; async only: $($only:ident $its:tt),+; $($name:ident [$($options:tt)*],)+) => {
+        pairs!($order; $($only $its),+ $(, $name [$($options)*])+);
 
         /// On the real clock, so these check no upper limit on a time.
         mod blocking {
@@ -78,7 +87,9 @@ macro_rules! features {
 
 features! {
     order;
-    async only: hedge_after [hedge_after = "50ms", idempotent = true,];
+    async only:
+    hedge_after [hedge_after = "50ms", idempotent = true,],
+    idle_timeout [idle_timeout = "5s",];
     adaptive [breaker = "pair",],
     endpoints [endpoints = ["a", "b"],],
     max_latency [bulkhead = "pair",],
@@ -89,4 +100,9 @@ features! {
     annotate_err [annotate_err = |error, why| order.annotate(error, why),],
     idempotency_key [idempotency_key = order.rig.account,],
     carry [],
+    priority [priority = "background",],
+    cost [rate_limit = "pair", cost = rig::COST,],
+    per [bulkhead = "pair", per = order.customer,],
+    progress [],
+    fallback_if [fallback = |_, _| Ok(rig::RESCUED), fallback_if = |error, why| order.wants_rescue(error, why),],
 }

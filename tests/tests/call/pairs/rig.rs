@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use resilience_core::{
-    BreakerConfig, BulkheadConfig, Config, GiveUp, RateLimitConfig, attempt, snapshot,
+    BreakerConfig, BulkheadConfig, Config, GiveUp, Priority, RateLimitConfig, attempt, snapshot,
 };
 use resilience_tests::{Fault, ms};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 pub const RATE_GAP: Duration = ms(10);
+/// With `cost`, the rate limit has this many permits for each gap.
+pub const COST: u32 = 3;
+/// What a fallback gives. An attempt gives its number, from 1.
+pub const RESCUED: u32 = 0;
 
 type Function = fn(Arc<Order>) -> BoxFuture<'static, Result<u32, Fault>>;
 
@@ -23,8 +27,14 @@ pub enum Reply {
     InTurn(Duration),
     /// Gives the signal to stop, and fails a while later.
     Stop,
-    /// Marks an effect, and then hangs. A blocking one fails.
+    /// Marks an effect, and then hangs. A blocking one fails. With `progress`, it moves on in between.
     Write,
+    /// Never answers.
+    Silence,
+    /// Reports this position, and fails.
+    Reach(u64),
+    /// Succeeds, and says that it cost this many permits.
+    Cost(u32),
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +42,7 @@ pub struct Attempt {
     pub number: u32,
     pub endpoint: usize,
     pub key: String,
+    pub priority: Priority,
     pub began: Instant,
     pub after_stop: bool,
 }
@@ -51,18 +62,22 @@ pub struct Order {
     pub rig: Arc<Rig>,
     /// By attempt. The last one repeats.
     replies: Vec<Reply>,
+    pub customer: u64,
     pub began: Instant,
     attempts: Mutex<Vec<Attempt>>,
     pub annotations: Mutex<Vec<GiveUp>>,
+    /// What `fallback_if` was told, and its answer.
+    pub rescues: Mutex<Vec<(GiveUp, bool)>>,
     pub result: Mutex<Option<Result<u32, Fault>>>,
 }
 
 impl Rig {
     pub fn new(function: Function, blocks: bool, features: &'static [&'static str]) -> Arc<Self> {
+        let permits = if features.contains(&"cost") { COST } else { 1 };
         Config::new()
             .breaker("pair", BreakerConfig::new().adaptive(true))
             .bulkhead("pair", BulkheadConfig::new().max_latency(ms(200)))
-            .rate_limit("pair", RateLimitConfig::new().rate(1, RATE_GAP))
+            .rate_limit("pair", RateLimitConfig::new().rate(permits, RATE_GAP).burst(permits))
             .install()
             .unwrap();
         let (stop, orders) = Default::default();
@@ -78,7 +93,17 @@ impl Rig {
     }
 
     pub async fn call(self: &Arc<Self>, replies: &[Reply]) -> Result<u32, Fault> {
+        self.call_for(7, replies).await
+    }
+
+    pub async fn call_for(
+        self: &Arc<Self>,
+        customer: u64,
+        replies: &[Reply],
+    ) -> Result<u32, Fault> {
         let order = Arc::new(Order {
+            customer,
+            rescues: Mutex::default(),
             rig: Arc::clone(self),
             replies: replies.to_vec(),
             began: Instant::now(),
@@ -122,7 +147,22 @@ impl Order {
     }
 
     pub fn failed(&self) -> bool {
-        self.result.lock().unwrap().as_ref().unwrap().is_err()
+        self.result.lock().unwrap().as_ref().unwrap().is_err() || self.was_rescued()
+    }
+
+    pub fn was_rescued(&self) -> bool {
+        *self.result.lock().unwrap() == Some(Ok(RESCUED))
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.replies[0], Reply::Write)
+    }
+
+    /// It would rescue a write too, if it were asked.
+    pub fn wants_rescue(&self, error: &Fault, why: &GiveUp) -> bool {
+        let wants = *error == Fault::Rejected || self.writes();
+        self.rescues.lock().unwrap().push((why.clone(), wants));
+        wants
     }
 
     pub fn annotate(&self, error: Fault, why: &GiveUp) -> Fault {
@@ -131,24 +171,40 @@ impl Order {
     }
 
     /// What the body does with its context, which may be in a carried task.
-    fn use_context(&self) -> impl FnOnce() -> (u32, usize, String) + use<> {
-        let writes = matches!(self.replies[0], Reply::Write);
+    fn use_context(&self) -> impl FnOnce() -> (Attempt, Reply) + use<> {
+        let (rig, replies) = (Arc::clone(&self.rig), self.replies.clone());
         move || {
-            if writes {
-                attempt::mark_effect();
+            let number = attempt::number();
+            let reply = replies.get(number as usize - 1).or(replies.last()).unwrap();
+            match *reply {
+                Reply::Write => {
+                    attempt::mark_effect();
+                    if rig.has("progress") {
+                        attempt::progress(1);
+                    }
+                }
+                Reply::Reach(position) => attempt::progress(position),
+                Reply::Cost(permits) => attempt::set_cost(permits),
+                _ => {}
             }
-            (attempt::number(), attempt::endpoint_index(), attempt::idempotency_key().to_string())
+            let seen = Attempt {
+                number,
+                endpoint: attempt::endpoint_index(),
+                key: attempt::idempotency_key().to_string(),
+                priority: attempt::priority(),
+                began: Instant::now(),
+                after_stop: rig.stop.is_cancelled(),
+            };
+            (seen, reply.clone())
         }
     }
 
-    fn note(&self, (number, endpoint, key): (u32, usize, String)) -> Reply {
-        let (began, after_stop) = (Instant::now(), self.rig.stop.is_cancelled());
-        self.attempts.lock().unwrap().push(Attempt { number, endpoint, key, began, after_stop });
-        let reply = self.replies.get(number as usize - 1).or(self.replies.last()).unwrap();
+    fn note(&self, (attempt, reply): (Attempt, Reply)) -> Reply {
+        self.attempts.lock().unwrap().push(attempt);
         if let Reply::Stop = reply {
             self.rig.stop.cancel();
         }
-        reply.clone()
+        reply
     }
 
     pub async fn serve(&self) -> Result<u32, Fault> {
@@ -161,7 +217,9 @@ impl Order {
         match self.note(seen) {
             Reply::Now(result) => result?,
             Reply::After(time) => sleep(time).await,
-            Reply::Write => std::future::pending().await,
+            Reply::Write | Reply::Silence => std::future::pending().await,
+            Reply::Reach(_) => return Err(Fault::Down),
+            Reply::Cost(_) => {}
             Reply::InTurn(time) => {
                 let end = Instant::now().max(*self.rig.busy_until.lock().unwrap()) + time;
                 *self.rig.busy_until.lock().unwrap() = end;
@@ -185,7 +243,10 @@ impl Order {
         match self.note(seen) {
             Reply::Now(result) => result?,
             Reply::After(time) | Reply::InTurn(time) => std::thread::sleep(time),
-            Reply::Stop | Reply::Write => return Err(Fault::Down),
+            Reply::Stop | Reply::Write | Reply::Silence | Reply::Reach(_) => {
+                return Err(Fault::Down);
+            }
+            Reply::Cost(_) => {}
         }
         Ok(attempt::number())
     }
