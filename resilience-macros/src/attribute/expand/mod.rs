@@ -46,7 +46,7 @@ impl Expansion<'_> {
         let [call, failed, error, next, why] =
             ["call", "failed", "error", "next", "why"].map(local);
         let Keeping { before_loop, before_attempt, stow, after_loop, .. } = self.keeping;
-        let setup = setup::code(self.options, &self.function.output);
+        let setup = setup::code(self.options, self.function);
         let attempt = self.attempt();
         let is_hedged = self.options.get("hedge_after").is_some();
         let classify = if is_hedged { quote!(#glue::classified) } else { self.classifier() };

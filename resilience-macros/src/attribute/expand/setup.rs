@@ -1,15 +1,17 @@
 //! The code that starts a call: literal options in a `static`, then the expressions.
 
-use crate::tokens::{bare_type, find_word};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 
+use crate::attribute::arguments::{Argument, Holding};
+use crate::attribute::function::Function;
 use crate::attribute::options::{Kind, Options, Setting, Value};
 use crate::attribute::validate::BACKOFF;
 use crate::runtime::{Runtime, generated, local};
+use crate::tokens::{bare_type, find_word};
 
-pub(super) fn code(options: &Options, output: &syn::Type) -> TokenStream {
+pub(super) fn code(options: &Options, function: &Function) -> TokenStream {
     let (root, glue, call) = (options.runtime.root(), options.runtime.glue(), local("call"));
     let literal = |setting| Some((is_a_setting(setting), literal(setting, &root, &glue)?));
     let (settings, names): (Vec<_>, Vec<_>) =
@@ -37,8 +39,14 @@ pub(super) fn code(options: &Options, output: &syn::Type) -> TokenStream {
     let (converts, repeats, blocks) =
         (options.first_limit().is_some(), !options.single_attempt(), options.blocking);
     let [hedges, falls_back] = ["hedge_after", "fallback"].map(|key| options.get(key).is_some());
-    let faults =
-        nameable(output).filter(|_| !converts).map(|it| quote!(#glue::allow_faults!(#call, #it);));
+    let connections = (function.arguments.iter())
+        .filter(|it| repeats && it.holding == Holding::Unique)
+        .map(|Argument { name, cfgs, .. }| {
+            quote!(#(#cfgs)* #glue::maybe_connection(&*#name).__limit_attempts(&mut #call);)
+        });
+    let faults = nameable(&function.output)
+        .filter(|_| !converts)
+        .map(|it| quote!(#glue::allow_faults!(#call, #it);));
     quote! {
         enum __Resilient {}
         static __RESILIENT_ANNOTATION: #glue::Annotation = #glue::Annotation::new(#glue::Attribute {
@@ -52,6 +60,7 @@ pub(super) fn code(options: &Options, output: &syn::Type) -> TokenStream {
         #glue::list_annotation!(__RESILIENT_ANNOTATION);
         let mut #call = __RESILIENT_ANNOTATION.call();
         #(#expressions)*
+        #(#connections)*
         #clock
         #faults
     }

@@ -27,11 +27,8 @@ async fn a_deadlock_reruns_the_transaction() {
 
 #[tokio::test]
 #[ignore = "needs MariaDB: run .ci/databases"]
-async fn a_statement_repeated_after_a_deadlock_commits_alone() {
-    let mut db: MySqlConnection = scenario::deadlock_loser(&url(), "aborted").await;
-    db.bump("aborted", 1).await.unwrap();
-    db.run("ROLLBACK").await.unwrap();
-    assert_eq!(db.run("SELECT id FROM aborted WHERE n = 1").await.unwrap(), 1);
+async fn a_deadlock_in_a_step_reruns_the_whole_transaction() {
+    scenario::deadlock_in_a_step::<MySql>(&url()).await;
 }
 
 #[tokio::test]

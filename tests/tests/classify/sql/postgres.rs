@@ -83,9 +83,8 @@ async fn a_deadlock_reruns_the_transaction() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run .ci/databases"]
-async fn a_statement_repeated_after_a_deadlock_hides_the_cause() {
-    let mut db: PgConnection = scenario::deadlock_loser(&url(), "aborted").await;
-    assert_coded(&db.bump("aborted", 1).await.unwrap_err(), "25P02", REJECTED);
+async fn a_deadlock_in_a_step_reruns_the_whole_transaction() {
+    scenario::deadlock_in_a_step::<Postgres>(&url()).await;
 }
 
 #[tokio::test]

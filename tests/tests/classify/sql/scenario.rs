@@ -72,22 +72,34 @@ pub async fn deadlock<DB: Database<Connection: Session>>(url: &str) {
     assert_eq!(a.run("SELECT id FROM crossed WHERE n = 2").await.unwrap(), 2);
 }
 
-/// Deadlocks two open transactions, and returns the loser's connection once the winner has
-/// rolled back.
-pub async fn deadlock_loser<C: Session>(url: &str, table: &str) -> C {
-    let (mut a, mut b) = (C::connect(url).await.unwrap(), C::connect(url).await.unwrap());
-    a.counters(table).await;
-    for (db, id) in [(&mut a, 1), (&mut b, 2)] {
-        db.run("BEGIN").await.unwrap();
-        db.bump(table, id).await.unwrap();
+/// The same, where each statement is in an annotated function that is lent the transaction.
+pub async fn deadlock_in_a_step<DB: Database<Connection: Session>>(url: &str) {
+    #[resilient(backoff = "none", idempotent = true)]
+    async fn step<C: Session>(db: &mut C, id: u32) -> sqlx::Result<()> {
+        db.bump("stepped", id).await
     }
-    let (loser, mut winner) = match tokio::join!(a.bump(table, 2), b.bump(table, 1)) {
-        (Err(_), Ok(())) => (a, b),
-        (Ok(()), Err(_)) => (b, a),
-        other => panic!("expected one loser: {other:?}"),
-    };
-    winner.run("ROLLBACK").await.unwrap();
-    loser
+
+    #[resilient(retries = 9, backoff = "constant")]
+    async fn cross<DB: Database<Connection: Session>>(
+        db: &mut DB::Connection,
+        first: u32,
+        both_hold_one: &Barrier,
+    ) -> sqlx::Result<()> {
+        let mut tx = db.begin().await?;
+        step(&mut *tx, first).await?;
+        if attempt::number() == 1 {
+            attempt::outside(both_hold_one.wait()).await;
+        }
+        step(&mut *tx, 3 - first).await?;
+        sql::commit(tx).await
+    }
+
+    let (_env, barrier) = (test_util::isolate(), Barrier::new(2));
+    let mut a = DB::Connection::connect(url).await.unwrap();
+    let mut b = DB::Connection::connect(url).await.unwrap();
+    a.counters("stepped").await;
+    tokio::try_join!(cross::<DB>(&mut a, 1, &barrier), cross::<DB>(&mut b, 2, &barrier)).unwrap();
+    assert_eq!(a.run("SELECT id FROM stepped WHERE n = 2").await.unwrap(), 2);
 }
 
 /// The server commits, and its reply is lost. Neither form of commit is repeated.

@@ -1,4 +1,4 @@
-use resilience_core::{attempt, resilient, sql, test_util};
+use resilience_core::{Config, Policy, attempt, resilient, sql, test_util};
 use resilience_tests::{give_ups, waits};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
@@ -123,4 +123,30 @@ async fn a_commit_that_fails_after_the_write_has_landed_is_not_repeated() {
     write(&mut a).await.unwrap_err();
     assert!(waits(&env).is_empty());
     assert_eq!(b.run("SELECT id FROM t WHERE n = 1").await.unwrap(), 2);
+}
+
+#[tokio::test]
+async fn a_call_inside_its_callers_transaction_makes_one_attempt() {
+    #[resilient(name = "bare", backoff = "none")]
+    async fn bare(_: &mut u32, db: &mut SqliteConnection) -> sqlx::Result<()> {
+        db.bump("t", 1).await
+    }
+
+    #[resilient(backoff = "none", idempotent = true)]
+    async fn wrapped(tx: &mut sqlx::SqliteTransaction<'_>) -> sqlx::Result<()> {
+        tx.bump("t", 1).await
+    }
+
+    let env = test_util::isolate();
+    Config::new().function("bare", Policy::new().retries(4)).install().unwrap();
+    let (_dir, mut a, mut b) = pair(SqliteJournalMode::Wal).await;
+    a.run("BEGIN IMMEDIATE").await.unwrap();
+    let mut tx = b.begin().await.unwrap();
+    bare(&mut 0, &mut tx).await.unwrap_err();
+    wrapped(&mut tx).await.unwrap_err();
+    assert_eq!(waits(&env).len(), 0);
+
+    tx.rollback().await.unwrap();
+    bare(&mut 0, &mut b).await.unwrap_err();
+    assert_eq!(waits(&env).len(), 4);
 }
