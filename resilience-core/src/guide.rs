@@ -2,7 +2,7 @@
 //!
 //! | To | Read |
 //! | --- | --- |
-//! | Annotate a function | [The attribute](attribute), [What is repeated](repeats), [Which functions it takes](functions), [Errors](errors), [Recipes](recipes) |
+//! | Annotate a function | [The attribute](attribute), [What is repeated](repeats), [Which functions it takes](functions), [Errors](errors), [Recipes](recipes), [Queues, streams and quotas](workers) |
 //! | Call one annotated function from another | [Nested calls](nested_calls), [Across services](services) |
 //! | Fit it to existing code | [Replacing a retry loop](call_sites), [Stopping](stopping), [Blocking code](blocking) |
 //! | Cut a slow tail | [Hedging](hedging) |
@@ -53,6 +53,7 @@ pages! {
     sql = "sql.md",
     stopping = "stopping.md",
     testing = "testing.md",
+    workers = "workers.md",
     storms = "storms.md",
 }
 

@@ -38,5 +38,6 @@ pages! {
     sql = "docs/sql.md",
     stopping = "docs/stopping.md",
     testing = "docs/testing.md",
+    workers = "docs/workers.md",
     storms = "docs/storms.md",
 }

@@ -34,7 +34,8 @@ const DEAD_FOR: Duration = secs(7);
 const RETRY_AFTER: Duration = secs(1);
 
 /// The manual shows this beside the recipe.
-const SCHEMA: &str = "CREATE TABLE jobs (id bigserial PRIMARY KEY, host text, url text, body text,
+pub const SCHEMA: &str =
+    "CREATE TABLE jobs (id bigserial PRIMARY KEY, host text, url text, body text,
     attempts int DEFAULT 0, due timestamptz DEFAULT now(), hold timestamptz)";
 const COUNT_CLAIMS: &str = "CREATE TABLE claims (id bigint);
     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
