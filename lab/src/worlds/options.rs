@@ -30,8 +30,6 @@ enum Caller {
     Default,
     /// Its rate limit and bulkhead never fill, so they cannot make up for harm by another option.
     Roomy,
-    /// The same, but it reports no progress, which counts as a success for the breaker and the budget.
-    Quiet,
     Tight,
 }
 
@@ -56,10 +54,8 @@ fn cost(key: f64) -> u32 {
 #[resilient(policy = "options", idempotent = true, per = process, idle_timeout = "500ms",
             priority = priority(key), cost = MEAN_COST as u32,
             fallback = |_, _| Ok(false), fallback_if = |_, _| priority(key) == Priority::Background)]
-async fn fetch(site: &Site, process: u32, key: f64, caller: Caller) -> Result<bool, Fault> {
-    if caller != Caller::Quiet {
-        attempt::progress(1);
-    }
+async fn fetch(site: &Site, process: u32, key: f64) -> Result<bool, Fault> {
+    attempt::progress(1);
     site.serve(key).await?;
     attempt::set_cost(cost(key));
     Ok(true)
@@ -95,7 +91,7 @@ fn measure(world: World, caller: Caller) -> Outcome {
                     Caller::Default => {
                         client.call_from(process, &Visit { site, key }).await.is_ok()
                     }
-                    _ => fetch(site, process, key, caller).await.unwrap_or(false),
+                    _ => fetch(site, process, key).await.unwrap_or(false),
                 }
             };
             let ending = timeout(HANG, call).await;
@@ -137,14 +133,8 @@ fn table(seeds: Range<u32>) -> Table {
     ];
     let (mut table, seeds) = (Table::new("Options together", &headings), Vec::from_iter(seeds));
     let run = |caller| each(&seeds, |&seed| measure(World::drawn(seed), caller));
-    let [default, quiet, roomy, tight] =
-        [Caller::Default, Caller::Quiet, Caller::Roomy, Caller::Tight].map(run);
-    for (name, all) in [
-        ("default", &default),
-        ("roomy limits, no progress", &quiet),
-        ("roomy limits", &roomy),
-        ("tight limits", &tight),
-    ] {
+    let [default, roomy, tight] = [Caller::Default, Caller::Roomy, Caller::Tight].map(run);
+    for (name, all) in [("default", &default), ("roomy limits", &roomy), ("tight limits", &tight)] {
         let lead = |(ours, theirs): (&Outcome, &Outcome)| 100.0 * (ours.normal - theirs.normal);
         let leads: Vec<_> = all.iter().zip(&default).map(lead).collect();
         let (lead, hung) = (mean(&leads, |it| *it), all.iter().map(|it| it.hung).sum::<u64>());
@@ -170,5 +160,5 @@ pub fn options() -> Report {
 
 #[test]
 fn normal_calls_do_not_pay_for_the_options() {
-    table(0..8).assert_met(3);
+    table(0..8).assert_met(2);
 }

@@ -159,8 +159,11 @@ impl Call {
     fn ask_bulkhead(&mut self) -> Result<(), Refusal> {
         if let (Some(bulkhead), None) = (&self.plan.options.bulkhead, &self.attempt.limits.bulkhead)
         {
-            self.attempt.limits.bulkhead =
-                Some(BulkheadPermit::ask(bulkhead, self.plan.settings().priority())?);
+            self.attempt.limits.bulkhead = Some(BulkheadPermit::ask(
+                bulkhead,
+                self.plan.settings().priority(),
+                self.plan.settings().timeout,
+            )?);
         }
         Ok(())
     }
@@ -254,7 +257,6 @@ impl Call {
         }
         self.plan.function.count(Counter::Retries);
         self.attempt.renew_notes();
-        self.rare().corrected_cost = None;
     }
 
     /// Pays what an unlimited call owes the budget, or else holds it up.
@@ -322,7 +324,9 @@ impl Call {
                 quota.start(now);
                 self.attempt.limits.note_if_starved(self.plan.settings(), now);
             }
-            Phase::Queued => quota.put_off(Some(limit.defer(receipt, now))),
+            Phase::Queued => {
+                quota.put_off(Some(limit.defer(receipt, self.plan.settings().priority(), now)))
+            }
             _ => {
                 limit.refund(receipt, now);
                 quota.put_off(None);

@@ -87,6 +87,22 @@ impl Attempt {
         });
     }
 
+    /// Ready once one of its own time limits has passed.
+    #[inline]
+    pub(super) fn poll_deadline(&mut self, plan: &Plan, cx: &mut Context<'_>) -> Poll<Halt> {
+        let Some(limits) = self.limits.made_mut() else { return Poll::Pending };
+        let idle_ends = |limit| limits.began.max(self.notes.moved_at()) + limit;
+        limits.poll_deadline(plan.settings().idle_timeout.map_or(Time::NEVER, idle_ends), cx)
+    }
+
+    /// Tells the rate limit what the body has said that it really cost.
+    pub(super) fn correct_cost(&mut self, plan: &Plan, estimate: u32) {
+        let correction = self.notes.take_correction(estimate);
+        if let Some(((paid, used), limit)) = correction.zip(plan.options.rate_limit.as_ref()) {
+            limit.correct(paid, used, Time::now());
+        }
+    }
+
     /// Drops a body whose time is up, where nested calls can see why.
     #[cold]
     pub(super) fn cut_off(&mut self, plan: &Plan, drop_body: &mut dyn FnMut()) {

@@ -70,7 +70,7 @@ impl Race {
                 let Call { plan, attempt, rare, .. } = &mut *call;
                 if drops_out(attempt, plan, rare, &result, verdict.filter(|it| it.transient)) {
                     let ended = self.promote(call, *hedge);
-                    absorb(call, &ended);
+                    absorb(call, ended);
                     return self.poll(call, cx, [first, second], contest);
                 }
                 lose(call, *hedge, second, false);
@@ -91,9 +91,7 @@ impl Race {
         let (plan, mut result) = (&*call.plan, None);
         let ended = |output| result = Some((contest.into_result)(output).map_err(Failed::Own));
         hedge.poll_body(plan, cx, second.as_mut(), fill, ended);
-        if let (None, Poll::Ready(halt)) =
-            (&result, hedge.limits.poll_deadline(plan.settings().idle_timeout, cx))
-        {
+        if let (None, Poll::Ready(halt)) = (&result, hedge.poll_deadline(plan, cx)) {
             hedge.cut_off(plan, &mut || second.set(None));
             result = Some(Err(Failed::Halted(halt)));
         }
@@ -114,7 +112,7 @@ impl Race {
             Some(ref result)
                 if drops_out(&mut hedge, &call.plan, &mut call.rare, result, verdict) =>
             {
-                absorb(call, &hedge);
+                absorb(call, *hedge);
             }
             result => {
                 let loser = self.promote(call, *hedge);
@@ -207,7 +205,7 @@ fn start_hedge(call: &mut Call) -> Option<Box<Attempt>> {
         is_calm.then_some(())?;
         hedge.limits.breaker = breaker.map(|it| BreakerPermit::ask(&it, clock)).transpose().ok()?;
         hedge.limits.bulkhead =
-            bulkhead.as_ref().map(|it| BulkheadPermit::ask(it, priority)).transpose().ok()?;
+            bulkhead.as_ref().map(|it| BulkheadPermit::ask(it, priority, None)).transpose().ok()?;
         let is_paid = !(hedge.limits.is_held() || hedge.limits.is_queued())
             && rate_limit.is_none_or(|limit| cost == 0 || limit.pay_at_once(cost, now).is_some())
             && plan.budget().is_none_or(|budget| budget.take(now));
@@ -277,11 +275,13 @@ fn lose<F>(call: &mut Call, mut loser: Attempt, mut body: Pin<&mut Option<F>>, i
     let ending = if is_abandoned { loser.limits.dropped() } else { Ending::of(Outcome::Ignore) };
     loser.limits.settle(&call.plan, ending);
     loser.note_failure(Proof::None, true);
-    absorb(call, &loser);
+    absorb(call, loser);
 }
 
 /// Takes over what an attempt that has ended left behind.
-fn absorb(call: &mut Call, Attempt { notes: ended, .. }: &Attempt) {
+fn absorb(call: &mut Call, mut ended: Attempt) {
+    ended.correct_cost(&call.plan, call.cost());
+    let ended = &ended.notes;
     call.attempt.notes.edit_the_real_ones(|notes| {
         notes.effects.learn_from(&ended.effects);
         notes.effects.raise(ended.effects.of_attempt());

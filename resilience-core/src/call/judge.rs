@@ -176,6 +176,8 @@ impl Call {
             last_failure: self.rare.as_ref().and_then(|rare| rare.last_failure.clone()),
             dependency_hung: self.attempt.limits.hung(was_running) || halt.is_injected(),
             no_effect: !was_running && !self.attempt.may_have_happened(),
+            ends_a_write: was_running
+                && self.attempt.notes.effects.have_a_lone_write(self.plan.settings().idempotent),
             is_withheld: false,
         }
     }
@@ -252,7 +254,7 @@ impl Call {
                 .plan
                 .options
                 .pacer()
-                .map(|limit| limit.outlook(settings.priority(), self.cost().max(1), now)),
+                .map(|limit| limit.outlook(settings.priority(), self.cost(), now)),
             time_left: (deadline != Time::NEVER).then(|| deadline - now),
             no_delays: Environment::current().skips_delays(),
             stopped: self.is_stopped(),

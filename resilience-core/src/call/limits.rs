@@ -29,7 +29,7 @@ pub(super) struct Limits {
     /// The end of `timeout` or of `total_timeout`, whichever is first, and which that is.
     pub(super) deadline: Time,
     pub(super) expiry: Expiry,
-    /// When it joined a queue and then when its body began or last moved on, or `NEVER` if nothing needs that.
+    /// When it joined a queue and then when its body began or last made a checkpoint, or `NEVER` if nothing needs that.
     pub(super) began: Time,
     /// A line took most of its time, so a timeout is not the body's fault.
     starved: bool,
@@ -163,14 +163,9 @@ impl Limits {
         frame.endpoint = self.endpoint.as_ref().map(|endpoint| endpoint.at);
     }
 
+    /// `idle_ends` only ever moves later, which the timer finds out when it is woken.
     #[inline]
-    pub(super) fn poll_deadline(
-        &mut self,
-        idle_timeout: Option<Nanos>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Halt> {
-        // It only ever moves later, which the timer finds out when it is woken.
-        let idle_ends = idle_timeout.map_or(Time::NEVER, |limit| self.began + limit);
+    pub(super) fn poll_deadline(&mut self, idle_ends: Time, cx: &mut Context<'_>) -> Poll<Halt> {
         if !self.born_late {
             ready!(self.timer.poll_limit(self.deadline.min(idle_ends), cx));
         }

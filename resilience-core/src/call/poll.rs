@@ -8,6 +8,7 @@ use std::task::ready;
 
 use super::halt::{Failed, Halt, Hold, Next};
 use super::state::{Call, Phase};
+use crate::base::time::Time;
 use crate::context::waits;
 
 impl Call {
@@ -32,7 +33,7 @@ impl Call {
             let halt = match obstacle {
                 super::faults::Obstacle::Halt(halt) => halt,
                 super::faults::Obstacle::Hang => {
-                    ready!(self.attempt.limits.poll_deadline(self.plan.settings().idle_timeout, cx))
+                    ready!(self.attempt.poll_deadline(&self.plan, cx))
                 }
             };
             self.end_attempt();
@@ -61,8 +62,7 @@ impl Call {
         let failed = match error {
             Some(error) => Failed::Own(error),
             None => {
-                let Some(limits) = self.attempt.limits.made_mut() else { return Poll::Pending };
-                let halt = ready!(limits.poll_deadline(self.plan.settings().idle_timeout, cx));
+                let halt = ready!(self.attempt.poll_deadline(&self.plan, cx));
                 self.attempt.cut_off(&self.plan, &mut || body.set(None));
                 self.take_note();
                 Failed::Halted(halt)
@@ -94,7 +94,7 @@ impl Call {
                 Hold::Again => {}
                 Hold::Halt(halt) => return Poll::Ready(Err(halt)),
                 Hold::InQueue(alarm) if alarm >= self.attempt.limits.deadline => {
-                    return self.attempt.limits.poll_deadline(None, cx).map(Err);
+                    return self.attempt.limits.poll_deadline(Time::NEVER, cx).map(Err);
                 }
                 Hold::InLine(alarm) | Hold::InQueue(alarm) => {
                     ready!(self.attempt.limits.timer.poll(alarm, cx))

@@ -64,9 +64,10 @@ pub(super) struct Rare {
     pub(super) quota: QuotaWait,
     /// The attempt was admitted once before, and a pause sent it back to wait for quota.
     pub(super) is_counted: bool,
-    /// The option `cost`, and what the body has since said that this attempt used.
+    /// The option `cost`.
     cost: Option<u32>,
-    pub(super) corrected_cost: Option<u32>,
+    /// The last attempt whose progress was counted as a success.
+    credited: u32,
     pub(super) route: Option<Route>,
     /// The future of `stop_on` was ready.
     pub(super) stopped: bool,
@@ -349,35 +350,24 @@ impl Call {
     }
 
     fn read_notes(&mut self) {
-        let (plan, attempt, is_running) =
-            (&*self.plan, &mut self.attempt, self.phase == Phase::Running);
-        attempt.notes.catch_up();
-        let seldom = attempt.notes.take_seldom().unwrap_or_default();
-        if seldom.has_moved && is_running && attempt.notes.checkpoints == 0 {
-            attempt.limits.begin(plan, &mut Clock::default());
+        self.attempt.notes.catch_up();
+        if self.phase == Phase::Running {
+            self.attempt.correct_cost(&self.plan, self.cost());
         }
-        if let Some((used, limit)) = seldom.cost.zip(plan.options.pacer()) {
-            let rare = self.rare.get_or_insert_default();
-            limit.correct(
-                rare.corrected_cost.replace(used).or(rare.cost).unwrap_or(1),
-                used,
-                Time::now(),
-            );
+        let seldom = self.attempt.notes.take_seldom().unwrap_or_default();
+        if seldom.got_further {
+            self.note_progress();
         }
-        for _ in 0..mem::take(&mut attempt.notes.checkpoints) {
-            if let Some(permit) = &mut attempt.limits.breaker {
-                permit.checkpoint(is_running);
-            }
-            attempt.limits.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
-            plan.budget().inspect(|budget| budget.earn());
-            if is_running {
-                attempt.limits.begin(plan, &mut Clock::default());
+        for _ in 0..mem::take(&mut self.attempt.notes.checkpoints) {
+            self.count_a_success();
+            if self.phase == Phase::Running {
+                self.attempt.limits.begin(&self.plan, &mut Clock::default());
             }
             if let Some(rare) = &mut self.rare {
                 rare.progress = Progress::default();
             }
         }
-        if attempt.waits.take_news() && self.is_undeclared() {
+        if self.attempt.waits.take_news() && self.is_undeclared() {
             let (function, place) = (&self.plan.function, seldom.unseen_at);
             match self.plan.settings().retries() {
                 // The retries that it costs are its caller's.
@@ -385,6 +375,28 @@ impl Call {
                 _ => function.advised.give(Advice::Undeclared, &function.name, place),
             }
         }
+    }
+
+    /// A server in trouble can begin every stream, and a healthy one has thousands of positions. So progress is
+    /// a success only where it shows that a retry or a probe was worth making, and then once.
+    fn note_progress(&mut self) {
+        let number = self.attempt.number;
+        if number > 1 || self.attempt.limits.breaker.as_ref().is_some_and(|it| it.is_a_probe()) {
+            self.rare().progress = Progress::default();
+            if mem::replace(&mut self.rare().credited, number) != number {
+                self.count_a_success();
+            }
+        }
+    }
+
+    /// For an attempt that goes on.
+    fn count_a_success(&mut self) {
+        let limits = &mut self.attempt.limits;
+        if let Some(permit) = &mut limits.breaker {
+            permit.checkpoint(self.phase == Phase::Running);
+        }
+        limits.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
+        self.plan.budget().inspect(|budget| budget.earn());
     }
 
     /// Ends the call with the attempt that just returned.

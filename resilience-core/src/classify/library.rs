@@ -6,6 +6,7 @@ use crate::report::error::{Cutoff, Error};
 fn classify(error: &Error) -> Verdict {
     Verdict {
         no_effect: error.no_effect,
+        ends_a_write: error.ends_a_write,
         retry_after: error.retry_after(),
         already_retried: error.attempts > 1 && error.limit != Cutoff::Stopped,
         outcome: if error.dependency_hung { Outcome::Failure } else { Outcome::Ignore },

@@ -122,6 +122,7 @@ impl Verdict {
             class: Class::Other,
             vouched: true,
             is_overruled: false,
+            ends_a_write: false,
             label: error.label(),
         }
     }

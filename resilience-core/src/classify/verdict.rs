@@ -70,6 +70,8 @@ pub struct Verdict {
     pub(crate) vouched: bool,
     /// Only an option says that it is not transient, so it is no final answer.
     pub(crate) is_overruled: bool,
+    /// It ended a write that had no key and may have been made. Only a queue has to ask the error that.
+    pub(crate) ends_a_write: bool,
     pub(crate) label: &'static str,
 }
 
@@ -161,6 +163,7 @@ impl Verdict {
             class: Class::Other,
             vouched: false,
             is_overruled: false,
+            ends_a_write: false,
             label,
         }
     }

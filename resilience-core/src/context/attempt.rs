@@ -171,10 +171,13 @@ pub fn checkpoint() {
 
 /// Says how far a stream has come, in bytes, tokens or any other count that a retry goes on from.
 ///
-/// At a position that is greater than any before it in this call, the retries and the backoff start afresh, as
-/// after a [`checkpoint`]. So a server that always sends the same start cannot keep a call going for ever. Any step
-/// forward within the attempt restarts `idle_timeout`. Unlike a checkpoint, it never lifts a
-/// [`mark_effect`], nor allows a write with no key to be repeated.
+/// At a position that is greater than any before it in this call, the retries and the backoff start afresh. So a server
+/// that always sends the same start cannot keep a call going for ever. Any step forward within the attempt restarts
+/// `idle_timeout`, also that of an enclosing call.
+///
+/// As a [`checkpoint`] does, it says that the body is written to resume, so an unseen wait no longer stops a retry. Unlike
+/// one, it forgets no write: a [`mark_effect`] or a request with no key still ends the retries, and one with a key keeps that key.
+/// A retry or a breaker's probe that gets further counts as one success for the breaker and the budget.
 ///
 /// ```
 /// use resilience_core::{attempt, resilient};
@@ -190,11 +193,14 @@ pub fn checkpoint() {
 /// }
 /// ```
 pub fn progress(position: u64) {
-    current(|notes| notes.progress(position, waits::take_current));
+    if current(|notes| notes.progress(position)) == Some(true) {
+        let now = Time::now();
+        context::for_each(|scope| scope.notes.seldom().moved_at = Some(now));
+    }
 }
 
 /// Corrects the option `cost` for this attempt, once the real figure is known. The rate limit gets back what was
-/// paid too much, and later attempts wait for what was paid too little.
+/// paid too much, and later attempts wait for what was paid too little. In a hook or a fallback, it does nothing.
 ///
 /// ```
 /// #[resilience_core::resilient(rate_limit = "tokens", cost = prompt.len() / 4 + 500)]

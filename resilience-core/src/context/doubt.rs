@@ -7,6 +7,8 @@ struct SentKeys {
     of_attempt: Option<String>,
     /// Of the first write that was left in doubt, if that had one.
     in_doubt: Option<String>,
+    /// The latest attempt has made that write again, so a later one in doubt means that it was answered.
+    is_resent: bool,
 }
 
 /// What the latest attempt last did with a key.
@@ -43,6 +45,7 @@ impl Doubt {
 
     pub(crate) fn note_key(&mut self, key: String, is_watched: bool) {
         let keys = self.keys.get_or_insert_default();
+        keys.is_resent |= self.age == Age::EarlierAttempt && keys.in_doubt.as_ref() == Some(&key);
         (keys.of_call, keys.of_attempt) = (Some(key.clone()), Some(key));
         self.last_use = if is_watched { KeyUse::Watched } else { KeyUse::Unwatched };
     }
@@ -53,7 +56,8 @@ impl Doubt {
 
     /// The write with this key, or with none, got no final answer.
     pub(crate) fn raise(&mut self, key: Option<String>) {
-        if !self.is_raised() && (key.is_some() || self.keys.is_some()) {
+        let is_resent = self.keys.as_mut().is_some_and(|keys| std::mem::take(&mut keys.is_resent));
+        if (is_resent || !self.is_raised()) && (key.is_some() || self.keys.is_some()) {
             self.keys.get_or_insert_default().in_doubt = key;
         }
         self.age = self.age.max(Age::LatestAttempt);
@@ -77,7 +81,7 @@ impl Doubt {
         }
         self.last_use = KeyUse::None;
         if let Some(keys) = &mut self.keys {
-            keys.of_attempt = None;
+            (keys.of_attempt, keys.is_resent) = (None, false);
         }
     }
 

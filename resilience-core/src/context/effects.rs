@@ -21,7 +21,8 @@ pub(crate) enum Effect {
     Write,
     /// Nothing allows it, but to the caller this is a write like any other.
     Marked,
-    /// Nothing allows it, here or above: a nested call made a random key, or has `idempotent = false`.
+    /// Nothing allows it, here or above: a nested call made a random key, has `idempotent = false`, or has
+    /// `idempotent = true` and yet marked an effect.
     Unrepeatable,
 }
 
@@ -57,6 +58,7 @@ pub(crate) struct Effects {
     /// An attempt that may have written has failed with no proof that it did not.
     has_unproven_write: bool,
     has_checkpoint: bool,
+    has_progress: bool,
     /// The body has called `mark_effect()`.
     was_marked: bool,
     pub(crate) doubt: Doubt,
@@ -77,6 +79,7 @@ impl Effects {
         wrote: false,
         has_unproven_write: false,
         has_checkpoint: false,
+        has_progress: false,
         was_marked: false,
         doubt: Doubt::NONE,
         key: CallKey::NONE,
@@ -94,9 +97,9 @@ impl Effects {
         self.was_marked = true;
     }
 
-    /// A write that the attempt is known to have made, and that only a checkpoint lets it make again.
-    pub(super) fn known_write(&self) -> Option<Effect> {
-        Some(self.attempt).filter(|effect| *effect >= Effect::Write)
+    pub(super) fn note_progress(&mut self) {
+        self.raise(Effect::Unproven);
+        self.has_progress = true;
     }
 
     pub(crate) fn was_marked(&self) -> bool {
@@ -250,7 +253,7 @@ impl Effects {
 
     /// Whether the body has said, by what it did, that it is written to be repeated.
     pub(crate) fn vouch_for_the_body(&self) -> bool {
-        self.key.taker == Taker::Author || self.has_checkpoint
+        self.key.taker == Taker::Author || self.has_checkpoint || self.has_progress
     }
 
     #[cfg(feature = "http")]
@@ -275,9 +278,14 @@ impl Effects {
         self.of_attempt() <= most
     }
 
+    /// Whether the attempt is known to have made a write that must stay its only one.
+    pub(crate) fn have_a_lone_write(&self, idempotent: Option<bool>) -> bool {
+        self.of_attempt() >= Effect::Write && !self.allow_repeat(idempotent, Proof::None, false)
+    }
+
     /// Whether an attempt beside this one would make the same write, or undo its progress.
     pub(crate) fn bar_a_hedge(&self) -> bool {
-        self.of_attempt() >= Effect::Write || self.has_checkpoint
+        self.of_attempt() >= Effect::Write || self.has_checkpoint || self.has_progress
     }
 
     /// What the call is to the attempt that encloses it. `waits` is what its running attempt's are.
@@ -289,7 +297,9 @@ impl Effects {
     ) -> Effect {
         // A repeat of the call would make a new key.
         let has_random_key = self.key.is_taken() && !self.key.is_derived;
-        if has_random_key || has_started && idempotent == Some(false) {
+        // A mark in a body that is otherwise safe to repeat says "never" to its callers too.
+        let says_never = idempotent == Some(true) && self.was_marked;
+        if has_random_key || says_never || has_started && idempotent == Some(false) {
             return Effect::Unrepeatable;
         }
         match self.of_call().max(waits) {

@@ -24,8 +24,8 @@ pub(crate) use self::frame::{Frame, Role};
 pub(crate) use self::notes::{Notebook, Notes};
 pub use self::priority::Priority;
 #[cfg(feature = "http")]
-pub(crate) use self::stack::{Scope, for_each};
+pub(crate) use self::stack::Scope;
 pub(crate) use self::stack::{
-    deadline, depth, enclosing, endpoint, find, hide, innermost, is_lent, is_open, note_ended_call,
-    priority,
+    deadline, depth, enclosing, endpoint, find, for_each, hide, innermost, is_lent, is_open,
+    note_ended_call, priority,
 };

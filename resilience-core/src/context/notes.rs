@@ -12,7 +12,7 @@ use std::sync::Weak;
 
 use super::effects::{Effect, Effects};
 use crate::base::sync::lock;
-use crate::base::time::Nanos;
+use crate::base::time::{Nanos, Time};
 
 #[derive(Debug)]
 pub(crate) struct Notes {
@@ -36,9 +36,13 @@ pub(crate) struct Seldom {
     /// The greatest position of the call, and the last of the attempt.
     furthest: u64,
     position: u64,
+    /// When this attempt, or a call inside it, last moved on.
+    pub(super) moved_at: Option<Time>,
+    /// What the rate limit was last told that this attempt cost.
+    charged: Option<u32>,
     // What the call has yet to act on.
-    pub(crate) has_moved: bool,
-    pub(crate) cost: Option<u32>,
+    pub(crate) got_further: bool,
+    pub(super) cost: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -90,10 +94,21 @@ impl Notes {
         self.seldom.get_or_insert_default()
     }
 
+    pub(crate) fn moved_at(&self) -> Time {
+        self.seldom.as_ref().and_then(|seldom| seldom.moved_at).unwrap_or(Time::LONG_AGO)
+    }
+
     /// A copy, after which what the call has to act on counts as done.
     pub(crate) fn take_seldom(&mut self) -> Option<Seldom> {
         let seldom = self.seldom.as_deref_mut()?;
-        Some(mem::replace(seldom, Seldom { has_moved: false, cost: None, ..*seldom }))
+        Some(mem::replace(seldom, Seldom { got_further: false, cost: None, ..*seldom }))
+    }
+
+    /// If the body has said what it cost: what the attempt has paid so far, and what it should have.
+    pub(crate) fn take_correction(&mut self, estimate: u32) -> Option<(u32, u32)> {
+        let seldom = self.seldom.as_deref_mut()?;
+        let used = seldom.cost.take()?;
+        Some((seldom.charged.replace(used).unwrap_or(estimate), used))
     }
 
     /// `waits` is what the unseen waits since the last one may have done.
@@ -103,22 +118,22 @@ impl Notes {
         (self.nested_gave_up, self.hint) = (false, None);
     }
 
-    pub(super) fn progress(&mut self, position: u64, waits: impl FnOnce() -> Effect) {
+    /// Says whether the attempt has moved on. Its effects stay, since one may be the request that began the stream.
+    pub(super) fn progress(&mut self, position: u64) -> bool {
         let seldom = self.seldom();
-        seldom.has_moved |= position > mem::replace(&mut seldom.position, position);
+        let has_moved = position > mem::replace(&mut seldom.position, position);
         if position > seldom.furthest {
-            seldom.furthest = position;
-            // The write may be the very request that began the stream.
-            let write = self.effects.known_write();
-            self.checkpoint(waits());
-            self.effects.raise(write.unwrap_or(Effect::None));
+            (seldom.furthest, seldom.got_further) = (position, true);
+            self.effects.note_progress();
+            (self.nested_gave_up, self.hint) = (false, None);
         }
+        has_moved
     }
 
     pub(crate) fn start_attempt(&mut self) {
         self.take_back();
         if let Some(seldom) = &mut self.seldom {
-            seldom.position = 0;
+            (seldom.position, seldom.charged) = (0, None);
         }
         self.effects.start_attempt();
         (self.hint, self.nested_gave_up) = (None, false);
@@ -162,7 +177,9 @@ impl Notes {
         if let Some(real) = notes.take_seldom() {
             let own = self.seldom.get_or_insert_default();
             let (unseen_at, cost) = (own.unseen_at.or(real.unseen_at), real.cost.or(own.cost));
-            **own = Seldom { unseen_at, cost, has_moved: own.has_moved || real.has_moved, ..real };
+            let (got_further, charged) =
+                (own.got_further || real.got_further, own.charged.or(real.charged));
+            **own = Seldom { unseen_at, cost, got_further, charged, ..real };
         }
         (self.hint, self.nested_gave_up) = (notes.hint, notes.nested_gave_up);
         self.checkpoints = self.checkpoints.saturating_add(mem::take(&mut notes.checkpoints));

@@ -198,7 +198,6 @@ pub(crate) fn is_lent(guard: usize) -> bool {
     find(|scope| scope.frame.lent.contains(&guard).then_some(())).is_some()
 }
 
-#[cfg(feature = "http")]
 pub(crate) fn for_each(mut visit: impl FnMut(&mut Scope)) {
     find(|scope| {
         visit(scope);

@@ -140,6 +140,8 @@ pub struct Error {
     /// The limit cut short a body that had a fair chance to finish.
     pub(crate) dependency_hung: bool,
     pub(crate) no_effect: bool,
+    /// It cut short a body that had made a write which is not safe to repeat.
+    pub(crate) ends_a_write: bool,
     /// The timeout would have been retried, had the function said that it is idempotent.
     pub(crate) is_withheld: bool,
     /// When the guard that refused will admit again, or `NEVER` if that is not known.

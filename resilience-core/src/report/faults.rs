@@ -7,6 +7,9 @@ use std::sync::Arc;
 use crate::base::name::Name;
 use crate::base::sync::{Mutex, lock};
 
+/// Where "every attempt" ends, since a call with unlimited retries or with checkpoints would not.
+const MOST_ATTEMPTS: u32 = 100;
+
 /// A way for an attempt to fail in a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -143,7 +146,7 @@ impl RunEntry {
     pub(crate) fn fault_for(&self, attempt: u32) -> Option<Fault> {
         let SweepRun { strike, calls, .. } = &*lock(&self.0);
         let (strike, call) = (strike.as_ref()?, &calls[self.1]);
-        let is_meant = strike.extent == Aim::EveryAttempt
+        let is_meant = strike.extent == Aim::EveryAttempt && attempt <= MOST_ATTEMPTS
             || strike.extent == Aim::FirstAttempt && attempt == 1;
         (is_meant && strike.is_for(call) && call.can_fail).then_some(strike.fault)
     }

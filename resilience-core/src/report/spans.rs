@@ -49,11 +49,11 @@ impl AttemptTrace {
         }
     }
 
-    pub(crate) fn succeed(mut self: Box<Self>) {
+    pub(crate) fn succeed(mut self) {
         self.ending = "succeeded";
     }
 
-    pub(crate) fn fail(mut self: Box<Self>, label: &'static str) {
+    pub(crate) fn fail(mut self, label: &'static str) {
         self.span.record("error.type", &*escaped(label));
         self.span.record("otel.status_code", "ERROR");
         self.ending = label;

@@ -30,6 +30,8 @@ pub(super) struct Finding {
     /// Other functions that were called more often than without the fault.
     called: Vec<Name>,
     failure: Option<String>,
+    /// What the scenario said, where that is taken for expecting the call to succeed.
+    excused: Option<String>,
 }
 
 /// The call at this place, and those that started while it ran.
@@ -72,6 +74,7 @@ impl Finding {
         let counts = strike.extent != Aim::EveryAttempt
             || usual.0[usual.1].has_fallback
             || !called.is_empty();
+        let excused = failure.clone().filter(|_| !counts);
         let mismatch = had_key_mismatch.then(|| KEY_MISMATCH.to_owned());
         let failure =
             failure.filter(|_| counts).map(|it| format!("the scenario said: {it}")).or(mismatch);
@@ -81,6 +84,7 @@ impl Finding {
             fell_back: at.is_some_and(|at| calls[at].fell_back),
             called,
             failure,
+            excused,
         }
     }
 
@@ -123,7 +127,7 @@ impl fmt::Display for Finding {
             self.called.iter().map(|function| format!("its caller then called `{function}`")),
         );
         f.write_str(&if events.is_empty() {
-            "nothing ran again".to_owned()
+            "no body ran an extra time".to_owned()
         } else {
             events.join(", and ")
         })
@@ -178,6 +182,9 @@ impl fmt::Display for Sweep {
                 &it.called,
             )) {
                 write!(f, "\n  {it}")?;
+                if let Some(said) = &it.excused {
+                    write!(f, "; the call gave up, so this is taken for no fault: {said}")?;
+                }
             }
         }
         self.spared.iter().try_for_each(|function| {

@@ -44,7 +44,8 @@ type Panic = Box<dyn Any + Send>;
 ///
 /// The scenario runs once with no fault, and then once for each [`Fault`] at the first attempt of each call
 /// that it made. A call that has a `fallback` also gets each fault at every attempt, so that the fallback
-/// runs. A call with a key also loses every reply, to see what its caller does next. Each run has a fresh registry, as under [`isolate`](super::isolate), and no waits between attempts.
+/// runs. A call with a key also loses every reply, to see what its caller does next; "every" ends at 100.
+/// Each run has a fresh registry, as under [`isolate`](super::isolate), and no waits between attempts.
 /// So the scenario installs any config, and makes its own state and assertions.
 ///
 /// # Panics

@@ -81,7 +81,7 @@ pub(super) fn timeout(key: &Ident, literal: &Lit) -> syn::Result<Duration> {
     if bare.eq_ignore_ascii_case("none") {
         return fail(
             literal,
-            format!("only a policy can lift a `{key}`; for no limit, remove the option"),
+            format!("only a policy can lift `{key}`; for no limit, remove the option"),
         );
     }
     // A bare zero must not be told to add a unit, only to be refused again.
@@ -89,7 +89,7 @@ pub(super) fn timeout(key: &Ident, literal: &Lit) -> syn::Result<Duration> {
     if limit.is_zero() {
         return fail(
             literal,
-            format!("a `{key}` of zero leaves no time; for no limit, remove the option"),
+            format!("`{key}` is zero, which leaves no time; for no limit, remove the option"),
         );
     }
     Ok(limit)

@@ -37,7 +37,7 @@ pub(super) fn options(options: &Options, errors: &mut Errors) {
             || has("rate_limit")
             || has("bulkhead")
             || named_budget),
-        "`per` has nothing to key; add `breaker = \"name\"` or `budget = \"name\"`, or remove it",
+        "`per` has nothing to key; add `breaker = \"name\"`, or a `budget`, `bulkhead` or `rate_limit`, or remove it",
     );
     refuse(
         "cost",

@@ -1,7 +1,9 @@
 //! `progress`, `idle_timeout` and `fallback_if`.
 
 use resilience_core::test_util::isolate;
-use resilience_core::{ErrorKind, GiveUpReason, attempt, explain, resilient};
+use resilience_core::{
+    Backoff, Config, ErrorKind, GiveUpReason, Policy, attempt, explain, resilient,
+};
 use resilience_tests::{Fault, secs};
 use tokio::time::{Instant, sleep};
 
@@ -70,8 +72,10 @@ async fn the_predicate_can_take_a_call_that_is_in_doubt() {
 
 #[test]
 fn a_queue_is_told_to_wait_out_any_hint() {
-    let policy = resilience_core::Policy::new().retries(3);
+    let policy = Policy::new().retries(3);
     assert!(policy.next_wait(1, &Fault::Busy(secs(600))) >= Some(secs(600)));
+    let days = policy.next_wait(1, &Fault::Busy(secs(u64::MAX))).unwrap().as_secs() / 86_400;
+    assert_eq!(days, 1);
     assert_eq!(
         policy.clone().max_retry_after(secs(60)).next_wait(1, &Fault::Busy(secs(600))),
         None
@@ -80,4 +84,78 @@ fn a_queue_is_told_to_wait_out_any_hint() {
         [0, 3, 4, u32::MAX].map(|attempts| policy.next_wait(attempts, &Fault::Down).is_some()),
         [true, true, false, false]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_is_no_proof_that_an_earlier_wait_wrote_nothing() {
+    #[resilient(idempotent = false)]
+    async fn start_and_follow(writes: &mut u32) -> Result<(), Fault> {
+        tokio::spawn(sleep(secs(1))).await.unwrap();
+        *writes += 1;
+        attempt::progress(1);
+        tokio::spawn(sleep(secs(1))).await.unwrap();
+        Err(Fault::Refused)
+    }
+    let (_env, mut writes) = (isolate(), 0);
+    assert_eq!((start_and_follow(&mut writes).await, writes), (Err(Fault::Refused), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn long_streams_do_not_outvote_failures() {
+    let attempts = async |policy: &Policy, positions| {
+        let (_env, attempts) = (isolate(), std::cell::Cell::new(0));
+        Config::from_toml("breakers.classic.failure_rate = 0.5").unwrap().install().unwrap();
+        for call in 0..1_000 {
+            let body = || async {
+                attempts.set(attempts.get() + 1);
+                (call % 5 == 0)
+                    .then(|| (1..=positions).for_each(attempt::progress))
+                    .ok_or(Fault::Down)
+            };
+            let _ = policy.run(body).await;
+        }
+        attempts.get()
+    };
+    let policy = || Policy::new().retries(3).backoff(Backoff::None);
+    for make in [&policy as &dyn Fn() -> Policy, &|| policy().breaker("classic")] {
+        assert_eq!(attempts(&make(), 50).await, attempts(&make(), 0).await);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_that_get_further_keep_the_breaker_closed_and_the_budget_full() {
+    #[resilient(retries = 1, backoff = "none", breaker = "files")]
+    async fn download() -> Result<(), Fault> {
+        attempt::progress(attempt::number().into());
+        if attempt::number() < 500 { Err(Fault::Down) } else { Ok(()) }
+    }
+    let _env = isolate();
+    Config::from_toml("breakers.files = { consecutive_failures = 3, failure_rate = 0.6 }")
+        .unwrap()
+        .install()
+        .unwrap();
+    assert_eq!(download().await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_idle_time_runs_from_the_last_step_of_a_task_or_a_nested_call() {
+    #[resilient(retries = 0, idle_timeout = "10s")]
+    async fn follow(is_spawned: bool) -> Result<(), Fault> {
+        if is_spawned {
+            let step = async {
+                sleep(secs(1)).await;
+                attempt::progress(1);
+            };
+            tokio::spawn(attempt::carry(step));
+        } else {
+            stream(|_| 0..50).await?;
+        }
+        std::future::pending().await
+    }
+    let _env = isolate();
+    for (is_spawned, takes) in [(true, 11), (false, 60)] {
+        let start = Instant::now();
+        assert_eq!(follow(is_spawned).await.unwrap_err().kind(), Some(ErrorKind::Timeout));
+        assert_eq!(start.elapsed(), secs(takes));
+    }
 }

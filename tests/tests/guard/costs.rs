@@ -69,3 +69,49 @@ async fn a_refusal_counts_the_costs_ahead_and_says_when_to_come_back() {
     .await;
     assert_eq!((results.pop(), results), (Some(Err(Some(ms(200)))), vec![Ok(0), Ok(100)]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_gets_no_refund_for_an_attempt_that_was_refused() {
+    #[resilient(rate_limit = "permits", cost = 100, fallback = |_, _| { attempt::set_cost(0); Ok(false) })]
+    async fn ask() -> Result<bool, Fault> {
+        Ok(true)
+    }
+    let _env = quota("max_wait = '0s'");
+    assert_eq!([ask().await, ask().await, ask().await], [Ok(true), Ok(false), Ok(false)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_free_call_is_retried_while_the_quota_is_in_debt() {
+    #[resilient(rate_limit = "permits", cost = 0)]
+    async fn free() -> Result<u32, Fault> {
+        if attempt::number() == 1 { Err(Fault::Down) } else { Ok(attempt::number()) }
+    }
+    let (_env, start) = quota("max_wait = '1s'");
+    assert_eq!((spend(start, 9_000, None).await, free().await), (Ok(0), Ok(2)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_of_two_hedged_attempts_is_charged_what_it_used() {
+    #[resilient(rate_limit = "permits", cost = 10, hedge_after = "10ms", idempotent = true)]
+    async fn race(wins: u32) -> Result<(), Fault> {
+        attempt::set_cost(40);
+        tokio::time::sleep(ms(if attempt::number() == wins { 15 } else { 100 })).await;
+        Ok(())
+    }
+    for wins in [1, 2] {
+        let (_env, start) = quota("");
+        race(wins).await.unwrap();
+        assert_eq!(spend(start, 100, None).await, Ok(80));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_that_observes_goes_by_the_corrected_costs() {
+    let (_env, start) = quota("max_wait = '0s'\nobserve = true");
+    let mut refusals = Vec::new();
+    for used in [1, 1, 200, 1] {
+        spend(start, 100, Some(used)).await.unwrap();
+        refusals.push(resilience_core::snapshot().rate_limit("permits").unwrap().would_refuse);
+    }
+    assert_eq!(refusals, [0, 0, 0, 1]);
+}

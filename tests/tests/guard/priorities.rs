@@ -74,3 +74,59 @@ async fn a_slow_customer_fills_only_its_own_slots() {
     install("bulkheads.each.max_concurrent = 3");
     assert!(join_all([7, 7, 7].map(deliver)).await.iter().all(Result::is_ok));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_in_a_bulkheads_queue_leaves_the_quota_to_people() {
+    #[resilient(
+        rate_limit = "api",
+        bulkhead = "few",
+        priority = "background",
+        retries = "unlimited"
+    )]
+    async fn export() -> Result<(), Fault> {
+        sleep(ms(500)).await;
+        Ok(())
+    }
+    let _env = isolate();
+    install(
+        "rate_limits.api = { rate = '10/s', max_wait = '1s' }\n\
+        bulkheads.few = { max_concurrent = 4, max_waiting = 200 }",
+    );
+    for _ in 0..100 {
+        tokio::spawn(async { while export().await.is_ok() {} });
+    }
+    for _ in 0..60 {
+        sleep(ms(1_003)).await;
+        assert_eq!(order(&Policy::new().rate_limit("api"), &[Normal]).await, [0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_for_a_background_slot_is_no_longer_than_the_timeout() {
+    let _env = isolate();
+    install("bulkheads.one.max_concurrent = 1");
+    for (timeout, started) in [(40, 1), (60, 2)] {
+        let policy = Policy::new().bulkhead("one").retries(0);
+        let batch = order(&policy, &[Background]);
+        let hurried = policy.clone().timeout(ms(timeout));
+        let (batch, view) = tokio::join!(biased; batch, order(&hurried, &[Normal]));
+        assert_eq!(batch.len() + view.len(), started);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_call_for_another_customer_runs_in_its_callers_slot() {
+    #[resilient(bulkhead = "accounts", per = to)]
+    async fn credit(to: u32) -> Result<(), Fault> {
+        Ok(())
+    }
+    #[resilient(bulkhead = "accounts", per = from)]
+    async fn transfer(from: u32, to: u32) -> Result<(), Fault> {
+        sleep(ms(10)).await;
+        credit(to).await
+    }
+    let _env = isolate();
+    install("bulkheads.accounts = { max_concurrent = 1, max_waiting = 9 }");
+    let both = tokio::time::timeout(ms(11), join_all([transfer(1, 2), transfer(2, 1)]));
+    assert_eq!(both.await, Ok(vec![Ok(()), Ok(())]));
+}

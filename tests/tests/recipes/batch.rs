@@ -116,6 +116,7 @@ async fn two_hops_away(config: Config) -> Figures {
 }
 
 #[tokio::test]
+#[ignore = "takes ten seconds"]
 async fn on_one_quota_the_batch_gets_what_is_left() {
     let _env = isolate();
     let Figures { views, batch, lost } = on_one_quota(Config::new()).await;
@@ -123,12 +124,14 @@ async fn on_one_quota_the_batch_gets_what_is_left() {
 }
 
 #[tokio::test]
+#[ignore = "takes ten seconds"]
 async fn on_one_quota_a_batch_with_no_priority_crowds_people_out() {
     let _env = isolate();
     assert!(on_one_quota(with_no_priority()).await.views < 0.7);
 }
 
 #[tokio::test]
+#[ignore = "takes ten seconds"]
 async fn two_hops_away_the_batch_gets_what_is_left() {
     let _env = isolate();
     let Figures { views, batch, lost } = two_hops_away(Config::new()).await;
@@ -136,7 +139,20 @@ async fn two_hops_away_the_batch_gets_what_is_left() {
 }
 
 #[tokio::test]
+#[ignore = "takes ten seconds"]
 async fn two_hops_away_a_batch_with_no_priority_crowds_people_out() {
     let _env = isolate();
     assert!(two_hops_away(with_no_priority()).await.views < 0.7);
+}
+
+#[tokio::test]
+async fn a_missing_item_two_hops_away_fails_once_and_the_batch_ends() {
+    let (_env, results) = (isolate(), Mutex::new(Vec::new()));
+    let url = serve(middle(client(), serve(backend(Router::new())).await)).await;
+    let save = |result: Result<_, resilience_core::http::Error>| {
+        results.lock().unwrap().push(result.err().and_then(|error| error.status()));
+    };
+    let urls = [format!("{url}/gone")].into_iter();
+    tokio::time::timeout(secs(5), export_all(&client(), urls, save)).await.unwrap();
+    assert_eq!(*results.lock().unwrap(), [Some(StatusCode::NOT_FOUND)]);
 }

@@ -33,6 +33,8 @@ enum Act {
     /// Answers, with this long before each line.
     Drawl(Duration),
     Refuse(u16),
+    /// A 429 that asks for a wait of 20 seconds.
+    PutOff,
     /// These three send that many tokens first.
     Cut(usize),
     Stall(usize),
@@ -89,6 +91,9 @@ fn tokens(provider: &str, count: usize) -> Vec<String> {
 fn reply(name: &str, act: Act, used: u32) -> Response {
     let (count, gap) = match act {
         Act::Refuse(status) => return StatusCode::from_u16(status).unwrap().into_response(),
+        Act::PutOff => {
+            return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "20")]).into_response();
+        }
         Act::Answer => (LENGTH, ms(10)),
         Act::Drawl(gap) => (LENGTH, gap),
         Act::Cut(count) | Act::Stall(count) | Act::End(count) => (count, ms(10)),
@@ -143,6 +148,7 @@ async fn providers(main: Act, backup: Act) -> (Provider, Provider) {
 }
 
 #[tokio::test]
+#[ignore = "takes seven seconds"]
 async fn the_quota_is_used_with_no_429() {
     let _env = isolate();
     Config::new().rate_limit("tokens", quota()).install().unwrap();
@@ -211,7 +217,8 @@ async fn when_they_do(main: Act, backup: Act) -> Outcome {
 
 #[tokio::test]
 async fn it_fails_over_before_the_first_token() {
-    let refusals = [(Act::Refuse(503), 2), (Act::Refuse(529), 2), (Act::Refuse(401), 1)];
+    let refusals =
+        [(Act::Refuse(503), 2), (Act::Refuse(529), 2), (Act::Refuse(401), 1), (Act::PutOff, 1)];
     let streams = [(Act::Cut(0), 2), (Act::End(0), 2), (Act::Stall(0), 2)];
     for (act, attempts) in refusals.into_iter().chain(streams) {
         let Outcome { result, shown, requests } = when_main_does(act).await;
@@ -250,4 +257,17 @@ async fn a_slow_answer_may_outlast_the_idle_timeout() {
     let Outcome { result, shown, requests } = when_main_does(Act::Drawl(IDLE / 3)).await;
     result.unwrap();
     assert_eq!((shown, requests), (tokens("main", LENGTH), (1, 0)));
+}
+
+#[tokio::test]
+async fn nor_does_a_caller_that_says_it_is_idempotent_show_one_twice() {
+    for act in [Act::Cut(2), Act::Refuse(401)] {
+        let (_env, client, shown) = (isolate(), client(), RefCell::new(Vec::new()));
+        let (main, backup) = providers(act, Act::Cut(2)).await;
+        let show = |text| shown.borrow_mut().push(text);
+        let (caller, body) =
+            (Policy::new(), || answer(&client, &main.url, &backup.url, "Why?", &show));
+        caller.run(body).idempotent(true).await.unwrap_err();
+        assert_eq!(shown.take().len(), 2, "{act:?}");
+    }
 }

@@ -60,7 +60,7 @@ async fn serve() {
             println!("\nrefusal {kind:?}");
         }
     });
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest::Client::builder().no_proxy();
     work(PgPool::connect(&url).await.unwrap(), client).await.unwrap();
 }
 
@@ -111,6 +111,10 @@ enum Kind {
     Hung,
     /// Takes ten in each second, and answers the rest with a 429.
     Throttling,
+    /// Answers the first 20 of its jobs with a 500 for `DEAD_FOR`.
+    Picky,
+    /// Answers with a 301, to a page that takes anything.
+    Moved,
 }
 use Kind::*;
 
@@ -155,7 +159,9 @@ impl Host {
             if kind == Dead {
                 sleep_until(start + DEAD_FOR).await;
             }
-            let app = axum::Router::new().route("/hook", axum::routing::post(handler));
+            let app = axum::Router::new()
+                .route("/hook", axum::routing::post(handler))
+                .fallback(async || ());
             axum::serve(socket.listen(128).unwrap(), app).await.unwrap();
         });
         host
@@ -177,6 +183,12 @@ impl Host {
             Throttling if self.count(at) > 10 => {
                 let hint = [("retry-after", RETRY_AFTER.as_secs().to_string())];
                 response = (StatusCode::TOO_MANY_REQUESTS, hint).into_response();
+            }
+            Picky if at < DEAD_FOR && job % BACKLOG < 20 => {
+                response = StatusCode::INTERNAL_SERVER_ERROR.into_response();
+            }
+            Moved => {
+                response = (StatusCode::MOVED_PERMANENTLY, [("location", "/")]).into_response()
             }
             _ => {}
         }
@@ -210,7 +222,7 @@ struct Outcome {
     refused: f64,
 }
 
-/// Ends when the table is empty, or at `limit`.
+/// Ends when the table has only dead letters, or at `limit`.
 async fn run(more_sql: &'static str, limit: Duration) -> Outcome {
     let postgres = PostgresServer::start();
     let db = PgPool::connect(&postgres.url()).await.unwrap();
@@ -219,7 +231,9 @@ async fn run(more_sql: &'static str, limit: Duration) -> Outcome {
     }
     let (start, ledger) = (Instant::now(), Ledger::default());
     let healthy = [Healthy; 8].map(|kind| Host::start(kind, start, &ledger));
-    for host in [Slow, Dead, Hung, Throttling].map(|kind| Host::start(kind, start, &ledger)) {
+    for host in
+        [Slow, Dead, Hung, Throttling, Picky, Moved].map(|kind| Host::start(kind, start, &ledger))
+    {
         for _ in 0..BACKLOG {
             host.enqueue(&db).await;
         }
@@ -247,7 +261,7 @@ async fn run(more_sql: &'static str, limit: Duration) -> Outcome {
     };
     let ((), (mut refusals, killed, second)) = tokio::join!(produce, crash);
     let count = async |sql: &'static str| query_scalar::<_, i64>(sql).fetch_one(&db).await.unwrap();
-    while count("SELECT count(*) FROM jobs").await > 0 && start.elapsed() < limit {
+    while count("SELECT count(due) FROM jobs").await > 0 && start.elapsed() < limit {
         sleep(ms(100)).await;
     }
     refusals.extend(second.kill());
@@ -268,7 +282,12 @@ async fn a_killed_worker_loses_no_job_and_troubled_hosts_delay_no_other() {
     let Outcome { jobs, killed, left, refused } = run("SELECT 1", secs(22)).await;
 
     let lost: Vec<_> = jobs.iter().filter(|it| it.accepted().is_none()).map(|it| it.kind).collect();
-    assert_eq!((lost, left), (vec![], 0));
+    assert_eq!((lost, left), (vec![Moved; BACKLOG], BACKLOG as i64), "only those are dead letters");
+
+    let picky = jobs.iter().filter(|job| job.kind == Picky).skip(20);
+    let early = picky.filter(|job| job.accepted().unwrap() < DEAD_FOR).count();
+    println!("{early} good jobs got past the failing ones of their host");
+    assert!(early >= BACKLOG - 20 - 1, "all but one that the kill may cut off");
 
     let mut keys = BTreeSet::new();
     for Job { arrivals, .. } in &jobs {

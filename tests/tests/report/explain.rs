@@ -193,3 +193,18 @@ async fn an_error_of_no_known_type_is_no_answer() {
     }
     assert!(explain(foreign()).await.1.in_doubt());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_key_moves_on_once_a_retry_is_past_the_write_in_doubt() {
+    #[resilient(retries = 1, timeout = "1s")]
+    async fn order(shipment: &mut String) -> Result<(), Fault> {
+        attempt::idempotency_key_for("charge");
+        if attempt::number() == 2 {
+            *shipment = attempt::idempotency_key_for("ship").to_string();
+        }
+        pending().await
+    }
+    let (_env, mut shipment) = (isolate(), String::new());
+    let (_, report) = explain(order(&mut shipment)).await;
+    assert_eq!((report.in_doubt(), report.idempotency_key()), (true, Some(&*shipment)));
+}

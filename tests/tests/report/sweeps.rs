@@ -114,7 +114,7 @@ async fn it_passes_the_correct_checkout_and_says_what_ran_again() {
     for line in [
         "LoseReply at `reserve` (call 1): `reserve` ran 2 times under one key (",
         "Refuse at every attempt of `charge` (call 1): its fallback ran",
-        "LoseReply at `mail` (call 1): nothing ran again",
+        "LoseReply at `mail` (call 1): no body ran an extra time",
     ] {
         assert!(text.contains(line), "{text}");
     }
@@ -235,4 +235,26 @@ async fn it_finds_a_fresh_key_that_the_library_stops() {
         shop.post("pay").header("idempotency-key", attempt::number()).send_checked().await.map(drop)
     }
     sweep_once_each(async |shop| _ = afresh(shop).await).await;
+}
+
+#[tokio::test]
+async fn it_ends_though_the_retries_do_not() {
+    #[resilient(retries = "unlimited", budget = false)]
+    async fn insist() -> std::io::Result<()> {
+        attempt::idempotency_key();
+        Ok(())
+    }
+    let found = sweep(async || insist().await.unwrap()).await.to_string();
+    assert!(found.contains("ran 101 times under one key"), "{found}");
+}
+
+#[tokio::test]
+async fn it_shows_a_panic_that_it_takes_for_expecting_success() {
+    #[resilient]
+    async fn charge_once() -> std::io::Result<()> {
+        attempt::idempotency_key();
+        Ok(())
+    }
+    let found = sweep(async || charge_once().await.expect("paid")).await.to_string();
+    assert!(found.contains("taken for no fault: paid"), "{found}");
 }

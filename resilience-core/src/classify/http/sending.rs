@@ -181,6 +181,10 @@ impl Sending {
         if self.write.is_some() && verdict.leaves_doubt() {
             context::innermost(|scope| scope.notes.effects.doubt.raise(self.key.clone()));
         }
+        verdict.ends_a_write = self.kind == MethodKind::Write
+            && !self.keyed
+            && !verdict.no_effect
+            && !context::enclosing().is_some_and(|frame| frame.is_idempotent);
         if verdict.no_effect {
             self.never_sent();
             // The caller gets only the last error, and will take its word for the whole call.

@@ -165,6 +165,12 @@ fn explain_syntax(message: &str, line: &str) -> String {
         let space = u32::from(space);
         return format!("`{line}` has the invisible character U+{space:04X}; retype that line");
     }
+    let heading = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.split_once('.'));
+    if let Some((section, name)) =
+        heading.filter(|_| line.contains("::") && !line.contains(['"', '\'']))
+    {
+        return format!("a path needs quotes, as in [{section}.\"{name}\"]");
+    }
     let plain = |value: &str| {
         !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || " ._-%/".contains(c))
     };

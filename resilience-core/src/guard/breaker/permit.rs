@@ -34,6 +34,10 @@ impl BreakerPermit {
         self.ticket.is_some()
     }
 
+    pub(crate) fn is_a_probe(&self) -> bool {
+        self.ticket.is_some_and(|ticket| ticket.probe != 0)
+    }
+
     /// The breaker's address if nested calls go in on this permit, or else 0. A call nested in a
     /// probe is part of that probe, and needs no place under a limit beside its caller's.
     #[inline]

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::task::Waker;
 
 use super::shared::Bulkhead;
-use super::slots::Slot;
+use super::slots::{Entrant, Slot};
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
 use crate::classify::verdict::Outcome;
@@ -22,18 +22,26 @@ pub(crate) struct BulkheadPermit {
 
 impl BulkheadPermit {
     /// A slot, or a place in line for one.
-    pub(crate) fn ask(bulkhead: &Ref<Bulkhead>, priority: Priority) -> Result<Self, Refusal> {
-        let slot = if context::is_lent(bulkhead.address()) {
+    pub(crate) fn ask(
+        bulkhead: &Ref<Bulkhead>,
+        priority: Priority,
+        timeout: Option<Nanos>,
+    ) -> Result<Self, Refusal> {
+        let slot = if context::is_lent(bulkhead.family()) {
             None
         } else {
-            Some(bulkhead.enter(priority, true).ok_or(Refusal::Bulkhead)?)
+            Some(
+                bulkhead
+                    .enter(Entrant { priority, may_queue: true, timeout })
+                    .ok_or(Refusal::Bulkhead)?,
+            )
         };
         Ok(Self { bulkhead: bulkhead.clone(), slot })
     }
 
-    /// The bulkhead's address, by which nested calls know to go in on this permit.
+    /// By this, nested calls know to go in on this permit, whatever their `per` value.
     pub(crate) fn lent(&self) -> usize {
-        self.bulkhead.address()
+        self.bulkhead.family()
     }
 
     /// It is in the queue of `max_waiting`.

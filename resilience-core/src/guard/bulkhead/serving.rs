@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use super::Bulkhead;
-use super::slots::Slot;
+use super::slots::{Entrant, Slot};
 use crate::base::shared::Ref;
 use crate::base::time::{Nanos, Time};
 use crate::guard::line::Turn;
@@ -39,7 +39,7 @@ impl Bulkhead {
 
     /// `None` if the request is refused, which may be after it has been held.
     pub(crate) async fn serve(this: &Ref<Self>, priority: Priority) -> Option<Serving> {
-        let slot = this.enter(priority, false)?;
+        let slot = this.enter(Entrant { priority, may_queue: false, timeout: None })?;
         let mut serving =
             Serving { bulkhead: this.clone(), slot, began: Time::NEVER, succeeded: false.into() };
         let mut alarm = pin!(None);

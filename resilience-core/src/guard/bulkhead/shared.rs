@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::BulkheadConfig;
-use super::slots::{Slot, Slots};
+use super::slots::{Entrant, Slot, Slots};
 use super::stall::Stall;
 use crate::base::name::Name;
 use crate::base::time::{Nanos, Time};
@@ -71,6 +71,11 @@ impl Bulkhead {
         self.keys.member(key, |_| DEFAULT_MAX_KEYS, make)
     }
 
+    /// An address that a name and all its keys have in common.
+    pub(super) fn family(&self) -> usize {
+        Arc::as_ptr(&self.counts).addr()
+    }
+
     /// Attempts that are running or queued keep their place.
     pub(crate) fn configure(&self, config: &BulkheadConfig, now: Time) {
         self.counts.observer.set(config.observe);
@@ -88,18 +93,14 @@ impl Bulkhead {
 
     /// `None` if it is full, and so is its line.
     #[inline]
-    pub(super) fn enter(&self, priority: Priority, may_queue: bool) -> Option<Slot> {
+    pub(super) fn enter(&self, entrant: Entrant) -> Option<Slot> {
+        let Entrant { priority, may_queue, .. } = entrant;
         if self.slots.take() {
             Some(self.taken_by(priority))
         } else if self.counts.observer.is_on() {
             Some(self.go_over(may_queue))
         } else {
-            match self.slots.take_or_join(
-                priority,
-                may_queue,
-                self.in_background.load(Relaxed),
-                Time::now(),
-            )? {
+            match self.slots.take_or_join(entrant, self.in_background.load(Relaxed), Time::now())? {
                 Slot::Taken => Some(self.taken_by(priority)),
                 place => Some(place),
             }

@@ -11,7 +11,7 @@ use crate::guard::line::{Line, MAX_WAITING, Order, Place};
 
 /// Set in `taken` while anyone waits, or is about to. Whoever frees a slot then takes the lock.
 const WAITERS: u64 = 1 << 63;
-/// The longest that a normal attempt is held for a slot that a background one has.
+/// The longest that a normal attempt is held for a slot that a background one has, if its `timeout` is no shorter.
 const WAIT_FOR_BACKGROUND: Nanos = Nanos::from_millis(5_000);
 
 #[derive(Debug)]
@@ -27,6 +27,15 @@ pub(crate) enum Slot {
     Released,
 }
 
+/// An attempt or a request that wants a slot.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entrant {
+    pub(super) priority: Priority,
+    /// Whether `max_waiting` applies.
+    pub(super) may_queue: bool,
+    pub(super) timeout: Option<Nanos>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct SlotState {
     pub(super) sizing: Sizing,
@@ -37,21 +46,17 @@ impl SlotState {
     /// For an attempt that found no slot. Up to `max_waiting` may stay for as long as they like.
     /// `in_background` is how many of the slots such attempts have. A normal one waits for one of those, rather
     /// than be refused for their sake.
-    fn join(
-        &mut self,
-        priority: Priority,
-        max_waiting: u32,
-        in_background: u32,
-        now: Time,
-    ) -> Option<Slot> {
+    fn join(&mut self, entrant: Entrant, in_background: u32, now: Time) -> Option<Slot> {
         self.sizing.limiter.note_need(now);
+        let Entrant { priority, may_queue, timeout } = entrant;
+        let max_waiting = if may_queue { self.sizing.config.queue_length() } else { 0 };
         let queued =
             self.line.join(priority, Time::NEVER, max_waiting as usize, now).map(Slot::Queued);
         let is_owed_a_slot =
             priority == Priority::Normal && !self.line.has_normal(in_background as usize);
         let patience = self.sizing.patience(now);
-        let held_until =
-            now + if is_owed_a_slot { patience.max(WAIT_FOR_BACKGROUND) } else { patience };
+        let owed = WAIT_FOR_BACKGROUND.min(timeout.unwrap_or(Nanos::MAX));
+        let held_until = now + if is_owed_a_slot { patience.max(owed) } else { patience };
         let slot = queued
             .or_else(|| self.line.join(priority, held_until, MAX_WAITING, now).map(Slot::Held));
         if slot.is_none() {
@@ -124,11 +129,10 @@ impl Slots {
         }
     }
 
-    /// A slot, or else a place in line. Only with `may_queue` does `max_waiting` apply.
+    /// A slot, or else a place in line.
     pub(super) fn take_or_join(
         &self,
-        priority: Priority,
-        may_queue: bool,
+        entrant: Entrant,
         in_background: u32,
         now: Time,
     ) -> Option<Slot> {
@@ -136,12 +140,7 @@ impl Slots {
             if state.line.is_empty() && self.take_unless(0) {
                 return Some(Slot::Taken);
             }
-            state.join(
-                priority,
-                if may_queue { state.sizing.config.queue_length() } else { 0 },
-                in_background,
-                now,
-            )
+            state.join(entrant, in_background, now)
         })
     }
 

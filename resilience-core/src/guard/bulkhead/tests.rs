@@ -8,7 +8,7 @@ mod slots;
 use std::sync::Arc;
 use std::task::Waker;
 
-use self::slots::{Slot, Slots};
+use self::slots::{Entrant, Slot, Slots};
 use super::BulkheadConfig;
 use crate::base::name::Name;
 use crate::base::time::Time;
@@ -31,7 +31,9 @@ fn enter(slots: &Slots) -> Option<Place> {
     let slot = if slots.take() {
         Slot::Taken
     } else {
-        slots.take_or_join(crate::context::Priority::Normal, true, 0, NOW).unwrap()
+        let entrant =
+            Entrant { priority: crate::context::Priority::Normal, may_queue: true, timeout: None };
+        slots.take_or_join(entrant, 0, NOW).unwrap()
     };
     if let Slot::Queued(place) = slot { Some(place) } else { None }
 }

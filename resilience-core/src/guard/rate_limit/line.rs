@@ -69,8 +69,9 @@ pub(super) struct QuotaLine {
     surcharges: [u64; 2],
     /// The numbers for those that come from a bulkhead's queue. They have had their turn, so go first.
     reissued: u64,
-    /// What `spent_until` would be, had the attempts in a bulkhead's queue started when they paid.
-    promised_until: Time,
+    /// What `spent_until` would be, had the attempts in a bulkhead's queue started when they paid. For each
+    /// priority, since background attempts there do not hold up a normal one.
+    promised_until: [Time; 2],
     /// The same for the attempts that `observe` lets by.
     pretended_until: Time,
     /// How many are in that queue.
@@ -105,7 +106,7 @@ impl QuotaLine {
             places: [0; 2],
             surcharges: [0; 2],
             reissued: 0,
-            promised_until: Time::LONG_AGO,
+            promised_until: [Time::LONG_AGO; 2],
             pretended_until: Time::LONG_AGO,
             deferred: 0,
             interval: terms.quota.interval(),
@@ -139,7 +140,7 @@ impl QuotaLine {
     pub(super) fn pay_at_once(&mut self, cost: u32, now: Time) -> Option<Receipt> {
         let now = self.catch_up(now);
         let is_next =
-            self.waiting.is_empty() && self.promised_until <= now + self.lead + self.max_wait;
+            self.waiting.is_empty() && self.promised_until[1] <= now + self.lead + self.max_wait;
         if !is_next {
             return None;
         }
@@ -177,12 +178,21 @@ impl QuotaLine {
         is_in_time
     }
 
+    /// As [`correct`](Self::correct), for such an attempt.
+    pub(super) fn pretend_to_correct(&mut self, paid: u32, used: u32) {
+        let [paid, used] = [paid, used].map(|permits| self.interval.times(permits.into()));
+        self.pretended_until = (self.pretended_until + used).before(paid);
+    }
+
     /// How long a newcomer would wait, and how long one may.
     pub(super) fn outlook(&mut self, priority: Priority, cost: u32, now: Time) -> (Nanos, Nanos) {
+        if cost == 0 {
+            return (self.supply.paused_for(now), self.max_wait);
+        }
         self.supply.pace.expect(cost);
         let due = self.supply.due(self.ahead_of_newcomer(priority), now);
         self.expect_first();
-        (due - now, self.max_wait)
+        (due.max(self.promised_until[priority as usize].before(self.lead)) - now, self.max_wait)
     }
 
     /// A place at the back, unless its turn would come too late.
@@ -205,7 +215,7 @@ impl QuotaLine {
             (
                 self.issued[class],
                 self.supply.due(self.ahead_of_newcomer(patience.priority), now),
-                self.promised_until.before(self.lead),
+                self.promised_until[class].before(self.lead),
             )
         };
         self.expect_first();
@@ -314,21 +324,22 @@ impl QuotaLine {
 
     /// The attempt must wait at a bulkhead, and pays again when it leaves. Until then it counts
     /// against the `max_wait` of newcomers.
-    pub(super) fn defer(&mut self, receipt: Receipt, now: Time) {
+    pub(super) fn defer(&mut self, receipt: Receipt, priority: Priority, now: Time) {
         self.supply.refund(receipt, now);
         let spent_until =
             if self.supply.is_shared() { now } else { self.supply.pace.spent_until() };
-        self.promised_until = self.promised_until.max(spent_until).max(now)
-            + self.interval.times(receipt.cost().into());
+        for until in &mut self.promised_until[priority as usize..] {
+            *until = spent_until.max(*until).max(now) + self.interval.times(receipt.cost().into());
+        }
         self.deferred += 1;
         self.prompt_first(now);
     }
 
     /// One that was deferred has paid again, or will never start.
-    pub(super) fn release(&mut self, has_paid: bool, cost: u32) {
+    pub(super) fn release(&mut self, priority: Priority, unpaid: u32) {
         self.deferred = self.deferred.saturating_sub(1);
-        if !has_paid {
-            self.promised_until = self.promised_until.before(self.interval.times(cost.into()));
+        for until in &mut self.promised_until[priority as usize..] {
+            *until = until.before(self.interval.times(unpaid.into()));
         }
     }
 
@@ -337,7 +348,7 @@ impl QuotaLine {
         self.supply.configure(account, terms, now);
         let (interval, lead) = (terms.quota.interval(), terms.quota.lead());
         if (interval, lead) != (self.interval, self.lead) {
-            (self.interval, self.lead, self.promised_until) = (interval, lead, Time::LONG_AGO);
+            (self.interval, self.lead, self.promised_until) = (interval, lead, [Time::LONG_AGO; 2]);
             self.pretended_until = Time::LONG_AGO;
         }
         self.max_wait = terms.quota.max_wait;

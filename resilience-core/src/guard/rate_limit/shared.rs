@@ -168,13 +168,16 @@ impl Ref<RateLimit> {
     }
 
     /// The attempt was paid for, but must first wait at a bulkhead.
-    pub(crate) fn defer(&self, receipt: Receipt, now: Time) -> Promise {
-        self.edit(now, |line| line.defer(receipt, now));
-        Promise(Some(self.clone()), receipt.cost())
+    pub(crate) fn defer(&self, receipt: Receipt, priority: Priority, now: Time) -> Promise {
+        self.edit(now, |line| line.defer(receipt, priority, now));
+        Promise { limit: self.clone(), priority, unpaid: receipt.cost() }
     }
 
     /// An attempt that paid for one number of permits has used another.
     pub(crate) fn correct(&self, paid: u32, used: u32, now: Time) {
+        if self.only_observes() {
+            return lock(&self.line).pretend_to_correct(paid, used);
+        }
         self.edit(now, |line| line.correct(paid, used, now));
     }
 
@@ -214,18 +217,22 @@ impl Ref<RateLimit> {
 }
 
 /// The quota that an attempt at a bulkhead will need. Dropping this frees it for others.
-pub(crate) struct Promise(Option<Ref<RateLimit>>, u32);
+pub(crate) struct Promise {
+    limit: Ref<RateLimit>,
+    priority: Priority,
+    unpaid: u32,
+}
 
 impl Promise {
     /// The attempt has paid.
     pub(crate) fn keep(mut self) {
-        self.0.take().inspect(|limit| lock(&limit.line).release(true, self.1));
+        self.unpaid = 0;
     }
 }
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        self.0.as_ref().inspect(|limit| lock(&limit.line).release(false, self.1));
+        lock(&self.limit.line).release(self.priority, self.unpaid);
     }
 }
 

@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use crate::attribute::arguments::{Argument, Holding};
 use crate::attribute::function::Function;
 use crate::attribute::options::{Kind, Options, Setting, Value};
+use crate::attribute::usage::{Usage, usage};
 use crate::attribute::validate::BACKOFF;
 use crate::runtime::{Runtime, generated, local};
 use crate::tokens::{bare_type, find_word};
@@ -41,6 +42,7 @@ pub(super) fn code(options: &Options, function: &Function) -> TokenStream {
     let [hedges, falls_back] = ["hedge_after", "fallback"].map(|key| options.get(key).is_some());
     let connections = (function.arguments.iter())
         .filter(|it| repeats && it.holding == Holding::Unique)
+.filter(|it| usage(&function.body.to_token_stream(), &it.name) != Usage::Unused)
         .map(|Argument { name, cfgs, .. }| {
             quote!(#(#cfgs)* #glue::maybe_connection(&*#name).__limit_attempts(&mut #call);)
         });

@@ -151,3 +151,58 @@ async fn progress_does_not_send_a_post_with_no_key_again() {
     stream(&server.url).await.unwrap_err();
     assert_eq!(server.seen().len(), 1);
 }
+
+#[tokio::test]
+async fn after_progress_a_write_is_sent_under_its_old_key_or_not_at_all() {
+    type Build = fn(reqwest::RequestBuilder, String) -> reqwest::RequestBuilder;
+    #[resilience_core::resilient(backoff = "none")]
+    async fn stream(url: &str, build: Build) -> anyhow::Result<()> {
+        let number = resilience_core::attempt::number().to_string();
+        build(crate::http::client().post(url), number).send_checked().await?;
+        resilience_core::attempt::progress(1);
+        Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into())
+    }
+    let cases: [(Build, usize); 3] = [
+        (|request, _| request.body("same").idempotency_key(), 3),
+        (|request, number| request.body(number).idempotency_key(), 1),
+        (|request, number| request.header("idempotency-key", number), 1),
+    ];
+    for (build, sent) in cases {
+        let (_env, server) = (crate::http::isolate(), Server::new([status(200)]).await);
+        stream(&server.url, build).await.unwrap_err();
+        let seen = server.seen();
+        let keys: Vec<_> = seen.iter().map(|request| &request.headers["idempotency-key"]).collect();
+        assert_eq!(keys, vec![keys[0]; sent]);
+    }
+}
+
+#[tokio::test]
+async fn a_queue_is_not_told_to_repeat_a_post_with_no_key_that_may_have_arrived() {
+    use crate::http::peers::Reply::Stall;
+
+    #[resilience_core::resilient(retries = 0, timeout = "200ms", idempotent = word == "idempotent")]
+    async fn declared(url: &str, word: &str) -> Result<(), resilience_core::http::Error> {
+        client().post(url).send_checked().await.map(drop)
+    }
+    #[resilience_core::resilient(retries = 0, timeout = "200ms")]
+    async fn deliver(url: &str, word: &str) -> Result<(), resilience_core::http::Error> {
+        let request = client().post(url);
+        if word == "key" { request.idempotency_key() } else { request }
+            .send_checked()
+            .await
+            .map(drop)
+    }
+    let _env = isolate();
+    for (reply, is_a_refusal) in [(status(503), false), (Stall, false), (status(429), true)] {
+        let url = &Server::new([reply]).await.url;
+        let results = tokio::join!(
+            deliver(url, ""),
+            declared(url, ""),
+            deliver(url, "key"),
+            declared(url, "idempotent")
+        );
+        let again = <[_; 4]>::from(results)
+            .map(|it| three_retries().next_wait(1, &it.unwrap_err()).is_some());
+        assert_eq!(again, [is_a_refusal, is_a_refusal, true, true]);
+    }
+}

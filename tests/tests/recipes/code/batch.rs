@@ -19,7 +19,13 @@ pub async fn view(client: &Client, url: &str) -> Result<String, Error> {
 }
 
 /// The priority reaches `fetch`, and every service behind it.
-#[resilient(name = "export", priority = "background", retries = "unlimited", base_delay = "1s")]
+#[resilient(
+    name = "export",
+    priority = "background",
+    retries = "unlimited",
+    retry_for = "1h",
+    base_delay = "1s"
+)]
 async fn export(client: &Client, url: &str) -> Result<String, Error> {
     fetch(client, url).await
 }
@@ -36,7 +42,8 @@ pub async fn export_all(
 pub fn middle(client: Client, backend: String) -> Router {
     let forward = async move |Path(item): Path<String>| {
         let reply = client.get(format!("{backend}/{item}")).send_checked().await;
-        reply.or(Err(StatusCode::BAD_GATEWAY))?.text().await.or(Err(StatusCode::BAD_GATEWAY))
+        let reply = reply.map_err(|error| error.status().unwrap_or(StatusCode::BAD_GATEWAY))?;
+        reply.text().await.or(Err(StatusCode::BAD_GATEWAY))
     };
     Router::new().route("/{item}", get(forward)).layer(ServerLayer::new())
 }

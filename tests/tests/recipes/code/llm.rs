@@ -14,7 +14,7 @@ enum Event {
 }
 
 #[resilient(
-    name = "answer", idempotent = true, idle_timeout = "10s",
+    name = "answer", idempotent = true, idle_timeout = "10s", retry_for = "5s",
     rate_limit = "tokens", cost = prompt.len() / 4 + MAX_TOKENS,
     fallback = async |_, _| ask_backup(client, backup, prompt, show).await,
     fallback_if = |error, _| error.downcast_ref().and_then(Error::status) != Some(StatusCode::BAD_REQUEST),

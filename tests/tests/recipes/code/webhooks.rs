@@ -1,6 +1,6 @@
-use reqwest::Client;
+use reqwest::{Client, ClientBuilder, redirect};
 use resilience_core::http::{Error, RequestBuilderExt};
-use resilience_core::{BreakerConfig, BulkheadConfig, Config, Policy, RateLimitConfig};
+use resilience_core::{BulkheadConfig, Config, Policy, RateLimitConfig};
 use sqlx::{PgPool, query, query_as};
 use std::time::Duration;
 
@@ -13,16 +13,16 @@ async fn deliver(client: &Client, id: i64, host: &str, url: &str, body: &str) ->
     client.post(url).body(body.to_owned()).idempotency_key().send_checked().await.map(drop)
 }
 
-pub async fn work(db: PgPool, client: Client) -> anyhow::Result<()> {
+pub async fn work(db: PgPool, client: ClientBuilder) -> anyhow::Result<()> {
+    let client = client.redirect(redirect::Policy::limited(0)).build()?; // a 301 would drop the body
     Config::new()
-        .breaker("hooks", BreakerConfig::new().consecutive_failures(5))
         .bulkhead("hooks", BulkheadConfig::new().max_concurrent(10))
         .rate_limit("hooks", RateLimitConfig::new().rate(25, SECOND).max_wait(SECOND))
         .install()?;
     // Lease one job for each host not on hold.
     let claim = "UPDATE jobs SET due = now() + '10s' WHERE due <= now() AND id IN (
-        SELECT min(id) FROM jobs WHERE due <= now()
-        AND host NOT IN (SELECT host FROM jobs WHERE hold > now()) GROUP BY host)
+        SELECT DISTINCT ON (host) id FROM jobs WHERE due <= now()
+        AND host NOT IN (SELECT host FROM jobs WHERE hold > now()) ORDER BY host, due)
         RETURNING id, host, url, body, attempts";
     loop {
         for job in query_as(claim).fetch_all(&db).await? {
@@ -40,7 +40,8 @@ async fn run(db: PgPool, client: Client, (id, host, url, body, attempts): Job) -
     let attempts = attempts + report.attempts() as i32; // a refusal adds none
     let policy = Policy::new().retries(20).base_delay(SECOND).max_delay(3600 * SECOND);
     let wait = policy.next_wait(attempts as u32, &error); // None leaves a dead letter
-    let hold = report.retry_after().or((report.attempts() == 0).then_some(SECOND));
+    let least = if report.attempts() == 0 { SECOND } else { Duration::ZERO };
+    let hold = Some(report.retry_after().unwrap_or_default().clamp(least, 3600 * SECOND));
     let [wait, hold] = [wait, hold].map(|time| time.as_ref().map(Duration::as_secs_f64));
     let sql = "UPDATE jobs SET attempts = $2,
         due = now() + $3 * interval '1s', hold = now() + $4 * interval '1s' WHERE id = $1";
