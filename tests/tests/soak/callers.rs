@@ -71,6 +71,11 @@ impl Order {
         can_wait
     }
 
+    /// Its stream is free, and is cut after every piece.
+    fn is_choppy(&self) -> bool {
+        self.id.is_multiple_of(20)
+    }
+
     fn tenant(&self) -> usize {
         self.id as usize % TENANTS
     }
@@ -134,12 +139,12 @@ impl Callers {
     /// Reads pieces in turn, and goes on from `received`. Gives whether it was put off.
     #[resilient(name = "stream", policy = "soak", idempotent = true, idle_timeout = "100ms",
                 breaker = "streams", bulkhead = "tenants", rate_limit = "tokens", per = order.tenant(),
-                priority = priority_of(order.id), cost = ESTIMATE, base_delay = "5ms",
+                priority = priority_of(order.id), cost = if order.is_choppy() { 0 } else { ESTIMATE }, base_delay = "5ms",
                 stop_on = sleep(order.stop_after), total_timeout = "2s",
                 fallback = |_, _| Ok(true), fallback_if = |_, why| order.can_wait(why),
                 annotate_err = |error, why| order.gave_up("stream", error, why))]
     async fn stream(&self, order: &Order, received: &mut u64) -> Result<bool, Error> {
-        let cost = 1 + (order.id % u64::from(MOST_COST)) as u32;
+        let cost = if order.is_choppy() { 0 } else { 1 + (order.id % u64::from(MOST_COST)) as u32 };
         attempt::set_cost(cost);
         let _running = Running::start(order.tenant(), cost);
         if attempt::number() == 5 {
@@ -150,6 +155,9 @@ impl Callers {
             self.client.get(url).send_checked().await?;
             *received += 1;
             attempt::progress(*received);
+            if order.is_choppy() {
+                timeout(ms(1), std::future::pending::<()>()).await?;
+            }
         }
         Ok(false)
     }

@@ -315,22 +315,38 @@ async fn no_request_is_made_twice() {
     world.audit(&world.run_programs().await, []);
 }
 
+#[cfg(unix)]
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run .ci/databases"]
 async fn nor_is_a_statement_or_a_command() {
     let (_env, mut world) = (isolate(), World::new().await);
-    let (pool, server) = (stores::postgres().await, RedisServer::start(""));
+    // It asks for no password: in a debug build, hashing one takes most of a call's time.
+    let database = resilience_tests::postgres_server::PostgresServer::start();
+    let (pool, server) =
+        (sqlx::PgPool::connect(&database.url()).await.unwrap(), RedisServer::start(""));
     pool.execute("CREATE TABLE ledger (account text)").await.unwrap();
-    let options = PgConnectOptions::clone(&pool.connect_options());
-    world.ports.insert(Via::Sqlx, proxy(options.get_port()).await);
+    let socket = format!("{}/.s.PGSQL.5432", database.socket_dir());
+    let relay = accept("tcp", move |mut client: TcpStream| {
+        let socket = socket.clone();
+        async move {
+            client.set_nodelay(true)?;
+            tokio::io::copy_bidirectional(
+                &mut client,
+                &mut tokio::net::UnixStream::connect(socket).await?,
+            )
+            .await
+        }
+    });
+    world.ports.insert(Via::Sqlx, proxy(port_of(&relay.await)).await);
     world.ports.insert(Via::Redis, proxy(server.port()).await);
-    world.postgres = Some(options);
+    world.postgres = Some("postgres://test@127.0.0.1/postgres?sslmode=disable".parse().unwrap());
 
     let succeeded = world.run_programs().await;
     let rows: Vec<String> =
         sqlx::query_scalar("SELECT * FROM ledger").fetch_all(&pool).await.unwrap();
     let db = redis::Client::open(server.url()).unwrap().get_multiplexed_async_connection().await;
     let items: Vec<String> = db.unwrap().lrange("ledger", 0, -1).await.unwrap();
+    println!("{} rows, {} items", rows.len(), items.len());
     assert!(rows.len() > 20 && items.len() > 20, "{} rows, {} items", rows.len(), items.len());
     world.audit(&succeeded, rows.into_iter().chain(items));
 }

@@ -6,7 +6,7 @@ use sqlx::{Executor, PgPool};
 
 use crate::writes::*;
 
-pub async fn postgres() -> PgPool {
+async fn postgres() -> PgPool {
     let url = std::env::var("TEST_POSTGRES_URL").expect("run .ci/databases");
     PgPool::connect(&url).await.unwrap()
 }
