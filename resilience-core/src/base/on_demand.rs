@@ -1,5 +1,6 @@
 //! A value that is made when something first changes it.
 
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
 pub(crate) trait Blank: Sized + 'static {
@@ -11,13 +12,23 @@ pub(crate) trait Blank: Sized + 'static {
 
 /// Reads as blank until then. Most calls never change theirs, and so have nothing to build, check or drop.
 #[derive(Debug)]
-pub(crate) struct OnDemand<T>(Option<T>);
+pub(crate) struct OnDemand<T>(ManuallyDrop<Option<T>>);
+
+/// The compiler's own code would make a call, and save its registers, before it found nothing to drop.
+impl<T> Drop for OnDemand<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.is_blank() {
+            *self.0 = None;
+        }
+    }
+}
 
 impl<T> OnDemand<T> {
     /// Not a constant, all of whose bytes would be copied.
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        Self(None)
+        Self(ManuallyDrop::new(None))
     }
 
     #[inline(always)]

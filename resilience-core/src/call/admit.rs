@@ -133,7 +133,7 @@ impl Call {
         } else {
             limit.pay_at_once(cost.max(1), now)
         };
-        paid.map_or_else(|| self.wait_to_pay(clock.now(), cx), Ok).map(Some)
+        if paid.is_some() { Ok(paid) } else { self.wait_to_pay(now, cx).map(Some) }
     }
 
     #[inline(always)]

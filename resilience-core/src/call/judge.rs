@@ -15,7 +15,7 @@ use crate::registry::resolved::Resolved;
 use crate::report::advice::Advice;
 use crate::report::counters::Counter;
 use crate::report::environment::{Environment, report, report_give_up};
-use crate::report::error::{Error, Expiry, LastFailure, Refusal};
+use crate::report::error::{Ended, Error, Expiry, LastFailure, Refusal};
 use crate::report::event::{Event, GiveUpReason, StopsCaller};
 use crate::report::hooks::Retry;
 use crate::report::trouble::LatestGiveUp;
@@ -107,7 +107,8 @@ impl Call {
         let is_withheld = matches!(halt, Halt::Expired(Expiry::Attempt | Expiry::Idle))
             && was_running
             && self.lacks_a_word();
-        let mut error = self.hook(|| convert(Error { is_withheld, ..ours.clone() }));
+        let mut error =
+            self.hook(|| convert(Error(Box::new(Ended { is_withheld, ..*ours.0.clone() }))));
         if is_withheld {
             let theirs = self.hook(|| classify(&error));
             verdict.vouched = theirs.vouched && theirs.transient;
@@ -164,7 +165,7 @@ impl Call {
     #[inline(always)]
     fn error_for(&self, halt: Halt) -> Error {
         let was_running = self.was_running(halt);
-        Error {
+        Error(Box::new(Ended {
             admits_at: if self.attempt.limits.endpoint.is_none() {
                 halt.admits_at(&self.plan, self.cost())
             } else {
@@ -179,7 +180,7 @@ impl Call {
             ends_a_write: was_running
                 && self.attempt.notes.effects.have_a_lone_write(self.plan.settings().idempotent),
             is_withheld: false,
-        }
+        }))
     }
 }
 

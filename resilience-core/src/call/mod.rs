@@ -13,6 +13,7 @@ pub(crate) mod halt;
 pub(crate) mod hedge;
 mod judge;
 mod limits;
+mod plan;
 mod poll;
 mod quota;
 mod state;

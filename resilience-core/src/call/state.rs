@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::attempt::Attempt;
 use super::decide::Wait;
 use super::halt::{Hold, Next};
+use super::plan::CallPlan;
 use super::quota::QuotaWait;
 use super::watch::{self, Watch};
 use crate::base::time::{Clock, Nanos, Time};
@@ -34,7 +35,9 @@ use crate::report::spans;
 use crate::report::story::Awaited;
 use tracing::Level;
 
+/// With a byte of its own for the variant, which is then quicker to test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Phase {
     New,
     /// A wait of zero, which still lets other tasks run.
@@ -87,8 +90,7 @@ pub(super) struct Owed {
 
 /// One call. Dropping it at any point hands back whatever it holds.
 pub struct Call {
-    /// Borrowed where every option is a literal.
-    pub(super) plan: Cow<'static, Plan>,
+    pub(super) plan: CallPlan,
     pub(super) phase: Phase,
     /// The latest attempt, in whose context hooks run too.
     pub(super) attempt: Attempt,
@@ -111,7 +113,7 @@ impl Call {
     #[inline(always)]
     pub(crate) fn with_plan(plan: Cow<'static, Plan>, shape: Shape) -> Self {
         Self {
-            plan,
+            plan: plan.into(),
             phase: Phase::New,
             attempt: Attempt::new(),
             began: Time::NEVER,
@@ -124,13 +126,13 @@ impl Call {
     }
 
     pub(crate) fn plan_mut(&mut self) -> &mut Plan {
-        self.plan.to_mut()
+        self.plan.make_own()
     }
 
     /// Takes what a config sets for its function, once. That goes over the policy, and before `per` and `endpoints`.
     pub(crate) fn take_overrides(&mut self) {
         if !mem::replace(&mut self.has_overrides, true) && self.plan.function.is_overridden() {
-            self.plan.to_mut().take_overrides(self.shape);
+            self.plan.make_own().take_overrides(self.shape);
         }
     }
 

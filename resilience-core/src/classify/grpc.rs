@@ -51,7 +51,7 @@ pub fn request<T>(message: T) -> Request<T> {
 impl From<Error> for Status {
     /// `DeadlineExceeded` for a timeout and `Unavailable` for a refusal, with the error as source.
     fn from(error: Error) -> Self {
-        let code = match error.limit {
+        let code = match error.0.limit {
             Cutoff::Expired(..) => Code::DeadlineExceeded,
             Cutoff::Refused(..) | Cutoff::Stopped => Code::Unavailable,
         };

@@ -5,12 +5,12 @@ use crate::report::error::{Cutoff, Error};
 
 fn classify(error: &Error) -> Verdict {
     Verdict {
-        no_effect: error.no_effect,
-        ends_a_write: error.ends_a_write,
+        no_effect: error.0.no_effect,
+        ends_a_write: error.0.ends_a_write,
         retry_after: error.retry_after(),
-        already_retried: error.attempts > 1 && error.limit != Cutoff::Stopped,
-        outcome: if error.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
-        class: if matches!(error.limit, Cutoff::Expired(..)) {
+        already_retried: error.0.attempts > 1 && error.0.limit != Cutoff::Stopped,
+        outcome: if error.0.dependency_hung { Outcome::Failure } else { Outcome::Ignore },
+        class: if matches!(error.0.limit, Cutoff::Expired(..)) {
             Class::Timeout
         } else {
             Class::Other

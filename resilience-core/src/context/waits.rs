@@ -19,14 +19,11 @@ thread_local!(static CURRENT: Cell<WaitLog> = const { Cell::new(WaitLog::NONE) }
 
 #[inline(always)]
 fn edit<R>(change: impl FnOnce(&mut WaitLog) -> R) -> R {
-    // Unlike `with`, this is inlined.
-    let changed = CURRENT.try_with(|current| {
-        let mut waits = current.get();
-        let result = change(&mut waits);
-        current.set(waits);
-        result
-    });
-    changed.expect("a thread-local without a destructor is always there")
+    // Unlike `get` and `set`, these are inlined. One around all of `change` would not always be.
+    let mut waits = CURRENT.try_with(Cell::get).unwrap_or(WaitLog::NONE);
+    let result = change(&mut waits);
+    _ = CURRENT.try_with(|current| current.set(waits));
+    result
 }
 
 // What has made itself known during one poll of a future.
@@ -338,17 +335,20 @@ impl Operation {
 
     #[inline(always)]
     pub(crate) fn waits(&mut self, outer: Outer, nature: Nature, at: &'static Location<'static>) {
-        edit(|waits| {
-            if waits.has(HEARD_UNSEEN) {
-                self.held_unseen = true;
-            } else if nature == Nature::Harmless || waits.has(HEARD_KNOWN | ANNOUNCED) {
-                waits.bits |= HEARD_KNOWN;
-            } else {
-                self.note_unseen(waits, at);
-            }
-            (self.has_waited, self.announced) = (true, (waits.bits / ONE_ANNOUNCED) as u16);
-            waits.set(ANNOUNCED, outer.0 | HEARD_ANY);
-        });
+        edit(
+            #[inline(always)]
+            |waits| {
+                if waits.has(HEARD_UNSEEN) {
+                    self.held_unseen = true;
+                } else if nature == Nature::Harmless || waits.has(HEARD_KNOWN | ANNOUNCED) {
+                    waits.bits |= HEARD_KNOWN;
+                } else {
+                    self.note_unseen(waits, at);
+                }
+                (self.has_waited, self.announced) = (true, (waits.bits / ONE_ANNOUNCED) as u16);
+                waits.set(ANNOUNCED, outer.0 | HEARD_ANY);
+            },
+        );
     }
 
     #[inline(always)]
@@ -359,27 +359,30 @@ impl Operation {
         at: &'static Location<'static>,
         has_failed: impl FnOnce() -> bool,
     ) {
-        edit(|waits| {
-            if !self.has_waited && !waits.has(ANNOUNCED | HEARD) {
-                match nature {
-                    Nature::Io => self.note_unseen(waits, at),
-                    // It may well wait another time.
-                    Nature::Unknown => waits.note_news(Some(at)),
-                    Nature::Harmless => {}
+        edit(
+            #[inline(always)]
+            |waits| {
+                if !self.has_waited && !waits.has(ANNOUNCED | HEARD) {
+                    match nature {
+                        Nature::Io => self.note_unseen(waits, at),
+                        // It may well wait another time.
+                        Nature::Unknown => waits.note_news(Some(at)),
+                        Nature::Harmless => {}
+                    }
                 }
-            }
-            if has_failed() {
-                if !(self.was_unseen || self.held_unseen) {
-                    waits.move_on();
+                if has_failed() {
+                    if !(self.was_unseen || self.held_unseen) {
+                        waits.move_on();
+                    }
+                    waits.bits |= HAS_FAILED;
+                } else if self.was_unseen && waits.has(LATEST) {
+                    waits.set(LATEST, LATEST_ANSWERED);
                 }
-                waits.bits |= HAS_FAILED;
-            } else if self.was_unseen && waits.has(LATEST) {
-                waits.set(LATEST, LATEST_ANSWERED);
-            }
-            // An announcement is for the next operation that waits, so one that did not leaves it.
-            let set_aside = if self.has_waited { HEARD | ANNOUNCED } else { HEARD };
-            waits.set(set_aside, outer.0 | HEARD_ANY);
-        });
+                // An announcement is for the next operation that waits, so one that did not leaves it.
+                let set_aside = if self.has_waited { HEARD | ANNOUNCED } else { HEARD };
+                waits.set(set_aside, outer.0 | HEARD_ANY);
+            },
+        );
     }
 
     #[inline(always)]

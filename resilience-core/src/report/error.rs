@@ -132,7 +132,11 @@ impl LastFailure {
 /// # }
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(pub(crate) Box<Ended>);
+
+/// Boxed, since a user's `Result` is as large as this error, and every healthy call copies that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Ended {
     pub(crate) function: Name,
     pub(crate) limit: Cutoff,
     pub(crate) attempts: u32,
@@ -152,7 +156,7 @@ impl Error {
     /// Which limit it was.
     #[inline]
     pub fn kind(&self) -> ErrorKind {
-        match self.limit {
+        match self.0.limit {
             Cutoff::Expired(expiry, _) => expiry.kind(),
             Cutoff::Refused(refusal, _) => refusal.kind(),
             Cutoff::Stopped => ErrorKind::Stopped,
@@ -162,27 +166,27 @@ impl Error {
     /// The attempts that the call made. One that timed out in a bulkhead's queue counts; a
     /// refused one does not.
     pub fn attempts(&self) -> u32 {
-        self.attempts
+        self.0.attempts
     }
 
     /// How long from now until the breaker or the rate limit that refused will admit again, where that is known.
     pub fn retry_after(&self) -> Option<Duration> {
-        (self.admits_at != Time::NEVER).then(|| (self.admits_at - Time::now()).duration())
+        (self.0.admits_at != Time::NEVER).then(|| (self.0.admits_at - Time::now()).duration())
     }
 
     /// For a message that leaves the process, where the text of the body's own error must not go.
     #[cfg(feature = "tonic")]
     pub(crate) fn summary(&self) -> String {
         let last_failure =
-            self.last_failure.as_ref().map(|last| LastFailure::new(last.label, None));
-        Self { last_failure, ..self.clone() }.to_string()
+            self.0.last_failure.as_ref().map(|last| LastFailure::new(last.label, None));
+        Self(Box::new(Ended { last_failure, ..*self.0.clone() })).to_string()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.function)?;
-        match &self.limit {
+        write!(f, "{}: ", self.0.function)?;
+        match &self.0.limit {
             Cutoff::Expired(_, Nanos::MAX) => f.write_str("no reply came, by a test's fault")?,
             Cutoff::Refused(Refusal::Injected, _) => f.write_str("refused, by a test's fault")?,
             Cutoff::Expired(Expiry::Attempt, limit) => write!(f, "timeout of {limit:?} reached")?,
@@ -203,17 +207,17 @@ impl fmt::Display for Error {
             }
             Cutoff::Stopped => f.write_str("told to stop while waiting")?,
         }
-        match self.attempts {
+        match self.0.attempts {
             0 => {}
             1 => f.write_str(" after 1 attempt")?,
             attempts => write!(f, " after {attempts} attempts")?,
         }
-        if let Some(last) = &self.last_failure {
+        if let Some(last) = &self.0.last_failure {
             write!(f, " (last failure: {}", escaped(last.label))?;
             last.text.iter().try_for_each(|text| write!(f, ": {text}"))?;
             f.write_str(")")?;
         }
-        if self.is_withheld {
+        if self.0.is_withheld {
             f.write_str(
                 "; not retried, since the attempt may have written: if it is safe to run twice, \
                  say `idempotent = true`",
@@ -227,7 +231,7 @@ impl std::error::Error for Error {}
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
-        let kind = match error.limit {
+        let kind = match error.0.limit {
             Cutoff::Expired(..) => io::ErrorKind::TimedOut,
             // Not `Interrupted`, which the standard library's loops take as a reason to go on.
             Cutoff::Refused(..) | Cutoff::Stopped => io::ErrorKind::Other,
