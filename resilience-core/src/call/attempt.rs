@@ -14,7 +14,6 @@ use crate::context::effects::{Effect, Proof};
 use crate::context::waits::{self, WaitLog};
 use crate::context::{Frame, Notebook, Role};
 use crate::registry::function::Plan;
-use crate::report::spans::AttemptTrace;
 
 /// It holds nothing of its call's, so a call can run two at once.
 pub(super) struct Attempt {
@@ -25,8 +24,6 @@ pub(super) struct Attempt {
     pub(super) limits: OnDemand<Limits>,
     pub(super) notes: Notebook,
     pub(super) waits: WaitLog,
-    /// From the start of its body until it is judged, if anyone is watching.
-    pub(super) trace: Option<Box<AttemptTrace>>,
 }
 
 impl Attempt {
@@ -38,7 +35,6 @@ impl Attempt {
             limits: OnDemand::new(),
             notes: Notebook::new(),
             waits: WaitLog::NONE,
-            trace: None,
         }
     }
 
@@ -61,7 +57,7 @@ impl Attempt {
     /// Runs user code inside its context.
     #[inline(always)]
     pub(super) fn enter<R>(&mut self, plan: &Plan, code: impl FnOnce() -> R) -> R {
-        let _in_span = self.trace.as_ref().map(|trace| trace.span.enter());
+        let _in_span = self.limits.made().and_then(|it| Some(it.trace.as_ref()?.span.enter()));
         self.frame(plan).enter(&mut self.notes, &mut self.waits, code)
     }
 
@@ -172,7 +168,7 @@ impl Attempt {
         self.limits.settle(plan, ending);
         self.note_failure(verdict.proof(), verdict.leaves_doubt());
         plan.function.note_failure(verdict.label, now);
-        if let Some(trace) = self.trace.take() {
+        if let Some(trace) = self.limits.trace.take() {
             trace.fail(verdict.label);
         }
     }

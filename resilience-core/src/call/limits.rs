@@ -1,4 +1,4 @@
-//! What holds an attempt in: its permits, its endpoint and its time limit. A call with retries alone has none.
+//! What holds an attempt in: its permits, its endpoint, its time limit and its span. A call with retries alone has none.
 
 use std::task::Context;
 use std::task::Poll;
@@ -7,6 +7,7 @@ use std::task::ready;
 
 use super::halt::Halt;
 use super::timer::Timer;
+use crate::base::on_demand::Blank;
 use crate::base::time::{Clock, Nanos, Time};
 use crate::classify::verdict::{Class, Outcome, Verdict};
 use crate::context::{self, Frame};
@@ -17,8 +18,7 @@ use crate::guard::line::Turn;
 use crate::options::settings::Settings;
 use crate::registry::function::Plan;
 use crate::report::error::{Expiry, Refusal};
-
-use crate::base::on_demand::Blank;
+use crate::report::spans::AttemptTrace;
 
 /// A proxy may give up this much sooner than the deadline that it was told.
 const PROXY_MARGIN: Nanos = Nanos::from_millis(100);
@@ -43,6 +43,8 @@ pub(super) struct Limits {
     pub(super) bulkhead: Option<BulkheadPermit>,
     pub(super) endpoint: Option<Box<Destination>>,
     pub(super) timer: Timer,
+    /// From the start of its body until it is judged, if anyone is watching.
+    pub(super) trace: Option<Box<AttemptTrace>>,
 }
 
 impl Limits {
@@ -60,6 +62,7 @@ impl Limits {
             bulkhead: None,
             endpoint: None,
             timer: Timer::UNSET,
+            trace: None,
         }
     }
 }
@@ -249,6 +252,9 @@ impl Limits {
     pub(super) fn succeed(&mut self, plan: &Plan) {
         self.note_latency(plan, true);
         self.settle(plan, Ending { allowance: self.allowance, ..Ending::of(Outcome::Success) });
+        if let Some(trace) = self.trace.take() {
+            trace.succeed();
+        }
     }
 
     /// Hands back its permits unused.

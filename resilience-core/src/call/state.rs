@@ -294,7 +294,7 @@ impl Call {
     fn finish_story(&mut self) {
         #[cfg(feature = "test-util")]
         self.end_attempt_under_test();
-        self.attempt.trace = None;
+        self.attempt.limits.trace = None;
         let (Some(rare), effects) = (&mut self.rare, &self.attempt.notes.effects) else { return };
         rare.watch.finish(|report| {
             (report.function, report.attempts) =
@@ -414,9 +414,6 @@ impl Call {
         plan.function.trouble.note_success();
         if let Some(notes) = self.attempt.notes.made_mut() {
             notes.effects.doubt.succeed();
-        }
-        if let Some(trace) = self.attempt.trace.take() {
-            trace.succeed();
         }
         if self.attempt.number > 1 && self.attempt.number > 1 + u32::from(self.was_hedged()) {
             plan.function.count(Counter::SavedByRetry);

@@ -60,6 +60,7 @@ impl Watch {
 pub(super) fn trace(attempt: &mut Attempt, function: &Function, story: Option<&SharedReport>) {
     let level = if attempt.number == 1 { Level::DEBUG } else { Level::INFO };
     if story.is_some() || spans::are_wanted(level) {
-        attempt.trace = Some(Box::new(AttemptTrace::start(&function.name, attempt.number, story)));
+        attempt.limits.trace =
+            Some(Box::new(AttemptTrace::start(&function.name, attempt.number, story)));
     }
 }
