@@ -41,6 +41,7 @@ async fn a_mistake_is_an_error_without_the_password() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/databases runs it"]
 async fn a_server_that_says_nothing_is_given_up_on() {
     let (_env, silent) = (isolate(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("redis://{}", silent.local_addr().unwrap());

@@ -116,7 +116,7 @@ async fn two_hops_away(config: Config) -> Figures {
 }
 
 #[tokio::test]
-#[ignore = "takes ten seconds"]
+#[ignore = "slow; .ci/databases runs it"]
 async fn on_one_quota_the_batch_gets_what_is_left() {
     let _env = isolate();
     let Figures { views, batch, lost } = on_one_quota(Config::new()).await;
@@ -124,14 +124,14 @@ async fn on_one_quota_the_batch_gets_what_is_left() {
 }
 
 #[tokio::test]
-#[ignore = "takes ten seconds"]
+#[ignore = "slow; .ci/databases runs it"]
 async fn on_one_quota_a_batch_with_no_priority_crowds_people_out() {
     let _env = isolate();
     assert!(on_one_quota(with_no_priority()).await.views < 0.7);
 }
 
 #[tokio::test]
-#[ignore = "takes ten seconds"]
+#[ignore = "slow; .ci/databases runs it"]
 async fn two_hops_away_the_batch_gets_what_is_left() {
     let _env = isolate();
     let Figures { views, batch, lost } = two_hops_away(Config::new()).await;
@@ -139,7 +139,7 @@ async fn two_hops_away_the_batch_gets_what_is_left() {
 }
 
 #[tokio::test]
-#[ignore = "takes ten seconds"]
+#[ignore = "slow; .ci/databases runs it"]
 async fn two_hops_away_a_batch_with_no_priority_crowds_people_out() {
     let _env = isolate();
     assert!(two_hops_away(with_no_priority()).await.views < 0.7);

@@ -148,7 +148,7 @@ async fn providers(main: Act, backup: Act) -> (Provider, Provider) {
 }
 
 #[tokio::test]
-#[ignore = "takes seven seconds"]
+#[ignore = "slow; .ci/databases runs it"]
 async fn the_quota_is_used_with_no_429() {
     let _env = isolate();
     Config::new().rate_limit("tokens", quota()).install().unwrap();

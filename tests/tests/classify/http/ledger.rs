@@ -266,6 +266,7 @@ impl World {
 }
 
 #[test]
+#[ignore = "slow; .ci/databases runs it"]
 fn no_write_is_made_twice() {
     let (writes, resent) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let hedges = std::cell::Cell::new(0);
