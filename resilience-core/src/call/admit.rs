@@ -126,7 +126,10 @@ impl Call {
         let paid = if self.is_in_line() {
             None
         } else if limit.only_observes() {
-            limit.observe(cost, now);
+            let is_unpaid = !limit.observe(cost, now);
+            if let Some(rare) = &mut self.rare {
+                rare.is_unpaid = is_unpaid;
+            }
             return Ok(None);
         } else if cost == 0 && !limit.is_paused(now) {
             return Ok(None);

@@ -91,6 +91,13 @@ impl Attempt {
         limits.poll_deadline(plan.settings().idle_timeout.map_or(Time::NEVER, idle_ends), cx)
     }
 
+    /// A stream is slow or hung only by the time since it last moved.
+    pub(super) fn follow_progress(&mut self) {
+        if let Some(limits) = self.limits.made_mut() {
+            limits.began = limits.began.max(self.notes.moved_at());
+        }
+    }
+
     /// Tells the rate limit what the body has said that it really cost.
     pub(super) fn correct_cost(&mut self, plan: &Plan, estimate: u32) {
         let correction = self.notes.take_correction(estimate);

@@ -58,7 +58,7 @@ impl Halt {
             (Self::Refused(Refusal::Breaker), Some(breaker), _) => breaker.admits_at(),
             (Self::Refused(Refusal::RateLimit), _, Some(limit)) => {
                 let now = Time::now();
-                Some(now + limit.outlook(plan.settings().priority(), cost, now).0)
+                Some(now + limit.admits_in(plan.settings().priority(), cost, now))
             }
             _ => None,
         };

@@ -29,7 +29,7 @@ pub(super) struct Limits {
     /// The end of `timeout` or of `total_timeout`, whichever is first, and which that is.
     pub(super) deadline: Time,
     pub(super) expiry: Expiry,
-    /// When it joined a queue and then when its body began or last made a checkpoint, or `NEVER` if nothing needs that.
+    /// When it joined a queue and then when its body began or last moved on, or `NEVER` if nothing needs that.
     pub(super) began: Time,
     /// A line took most of its time, so a timeout is not the body's fault.
     starved: bool,

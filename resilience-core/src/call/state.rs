@@ -69,7 +69,9 @@ pub(super) struct Rare {
     pub(super) is_counted: bool,
     /// The option `cost`.
     cost: Option<u32>,
-    /// The last attempt whose progress was counted as a success.
+    /// A rate limit that only observes would have refused this attempt.
+    pub(super) is_unpaid: bool,
+    /// The last attempt whose progress the guards have heard of.
     credited: u32,
     pub(super) route: Option<Route>,
     /// The future of `stop_on` was ready.
@@ -354,7 +356,10 @@ impl Call {
     fn read_notes(&mut self) {
         self.attempt.notes.catch_up();
         if self.phase == Phase::Running {
-            self.attempt.correct_cost(&self.plan, self.cost());
+            self.attempt.follow_progress();
+            if !self.rare.as_ref().is_some_and(|rare| rare.is_unpaid) {
+                self.attempt.correct_cost(&self.plan, self.cost());
+            }
         }
         let seldom = self.attempt.notes.take_seldom().unwrap_or_default();
         if seldom.got_further {
@@ -382,12 +387,17 @@ impl Call {
     /// A server in trouble can begin every stream, and a healthy one has thousands of positions. So progress is
     /// a success only where it shows that a retry or a probe was worth making, and then once.
     fn note_progress(&mut self) {
-        let number = self.attempt.number;
-        if number > 1 || self.attempt.limits.breaker.as_ref().is_some_and(|it| it.is_a_probe()) {
-            self.rare().progress = Progress::default();
-            if mem::replace(&mut self.rare().credited, number) != number {
-                self.count_a_success();
+        let (number, is_running) = (self.attempt.number, self.phase == Phase::Running);
+        self.rare().progress = Progress::default();
+        if mem::replace(&mut self.rare().credited, number) == number {
+            return;
+        }
+        match self.attempt.limits.made_mut().and_then(|limits| limits.breaker.as_mut()) {
+            Some(permit) if number == 1 && !permit.is_a_probe() => {
+                permit.go_on_after(Outcome::Ignore, is_running)
             }
+            None if number == 1 => {}
+            _ => self.count_a_success(),
         }
     }
 
@@ -395,7 +405,7 @@ impl Call {
     fn count_a_success(&mut self) {
         let limits = &mut self.attempt.limits;
         if let Some(permit) = &mut limits.breaker {
-            permit.checkpoint(self.phase == Phase::Running);
+            permit.go_on_after(Outcome::Success, self.phase == Phase::Running);
         }
         limits.endpoint.as_ref().inspect(|endpoint| endpoint.record(Outcome::Success));
         self.plan.budget().inspect(|budget| budget.earn());
@@ -534,7 +544,9 @@ impl Call {
             let effects = &self.attempt.notes.effects;
             // A call that is safe to repeat has still written, which a server must not deny.
             if effects.imply_a_write() || effects.doubt.is_raised() {
-                context::innermost(|caller| caller.notes.effects.take_from_below(effects));
+                context::innermost(|caller| {
+                    caller.notes.effects.take_from_below(effects, self.phase == Phase::Succeeded)
+                });
             }
         }
     }

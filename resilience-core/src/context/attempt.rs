@@ -173,10 +173,11 @@ pub fn checkpoint() {
 ///
 /// At a position that is greater than any before it in this call, the retries and the backoff start afresh. So a server
 /// that always sends the same start cannot keep a call going for ever. Any step forward within the attempt restarts
-/// `idle_timeout`, also that of an enclosing call.
+/// `idle_timeout`, also that of an enclosing call in this task.
 ///
 /// As a [`checkpoint`] does, it says that the body is written to resume, so an unseen wait no longer stops a retry. Unlike
-/// one, it forgets no write: a [`mark_effect`] or a request with no key still ends the retries, and one with a key keeps that key.
+/// one, it forgets no write: a [`mark_effect`] or a request with no key still ends the retries. A retry cannot tell whether it repeats a
+/// keyed request or goes on past it, so name each with `.idempotency_key_for(step)`.
 /// A retry or a breaker's probe that gets further counts as one success for the breaker and the budget.
 ///
 /// ```
@@ -200,7 +201,7 @@ pub fn progress(position: u64) {
 }
 
 /// Corrects the option `cost` for this attempt, once the real figure is known. The rate limit gets back what was
-/// paid too much, and later attempts wait for what was paid too little. In a hook or a fallback, it does nothing.
+/// paid too much, and later attempts wait for what was paid too little. It works in the body, `retry_if` and `retry_ok_if`.
 ///
 /// ```
 /// #[resilience_core::resilient(rate_limit = "tokens", cost = prompt.len() / 4 + 500)]

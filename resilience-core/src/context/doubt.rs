@@ -50,6 +50,13 @@ impl Doubt {
         self.last_use = if is_watched { KeyUse::Watched } else { KeyUse::Unwatched };
     }
 
+    /// The latest write has failed, which settles no earlier try of it.
+    pub(crate) fn note_failure(&mut self) {
+        if let Some(keys) = &mut self.keys {
+            keys.is_resent = false;
+        }
+    }
+
     pub(super) fn note_calls_key(&mut self) {
         self.last_use = KeyUse::TookCalls;
     }

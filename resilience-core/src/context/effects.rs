@@ -100,6 +100,11 @@ impl Effects {
     pub(super) fn note_progress(&mut self) {
         self.raise(Effect::Unproven);
         self.has_progress = true;
+        self.doubt.checkpoint();
+        #[cfg(feature = "http")]
+        if let Some(writes) = &mut self.writes {
+            writes.note_progress();
+        }
     }
 
     pub(crate) fn was_marked(&self) -> bool {
@@ -140,10 +145,13 @@ impl Effects {
     }
 
     /// A nested call has ended that wrote, or may have.
-    pub(crate) fn take_from_below(&mut self, nested: &Self) {
+    pub(crate) fn take_from_below(&mut self, nested: &Self, has_succeeded: bool) {
         self.wrote |= nested.imply_a_write();
         if let Some(key) = nested.sent_key() {
             self.doubt.note_key(key, true);
+        }
+        if !has_succeeded {
+            self.doubt.note_failure();
         }
         if nested.doubt.is_raised() {
             self.doubt.raise(nested.sent_key());

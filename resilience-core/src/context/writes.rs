@@ -71,6 +71,8 @@ struct WriteHistory {
     writes: Vec<Write>,
     /// How many of the writes came before the last checkpoint.
     finished: usize,
+    /// The same for the last checkpoint or progress. An equal write in a retry may be one of those, or a later one.
+    passed: usize,
     /// Keys that earlier attempts gave out, and heard no more of.
     unreported: HashMap<Uuid, Purpose>,
 }
@@ -193,7 +195,14 @@ impl Writes {
             write.is_ours
         });
         history.finished = history.writes.len();
+        history.passed = history.finished;
         self.reached = history.finished;
+    }
+
+    /// Unlike a checkpoint, it does not say whether a retry skips them: one may have begun the stream.
+    pub(super) fn note_progress(&mut self) {
+        let mut history = lock(&self.history);
+        history.passed = history.writes.len();
     }
 
     /// Gives the key of a write whose request was built with our key `given`.
@@ -214,7 +223,7 @@ impl Writes {
         };
         if let Some(at) = history.writes.iter().position(is_this) {
             let key = history.writes[at].key;
-            if at < history.finished && !self.sent.contains_key(&key) {
+            if at < history.passed && !self.sent.contains_key(&key) {
                 return Err(CannotTell);
             }
             return Ok(self.send(&mut history, at, given));

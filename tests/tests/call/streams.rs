@@ -159,3 +159,20 @@ async fn the_idle_time_runs_from_the_last_step_of_a_task_or_a_nested_call() {
         assert_eq!(start.elapsed(), secs(takes));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_stream_that_keeps_moving_is_not_slow() {
+    #[resilient(breaker = "slow")]
+    async fn download() -> Result<(), Fault> {
+        for position in 1..30 {
+            sleep(secs(1)).await;
+            attempt::progress(position);
+        }
+        Ok(())
+    }
+    let _env = isolate();
+    Config::from_toml("breakers.slow.slow_calls = ['2s', 0.8]").unwrap().install().unwrap();
+    for _ in 0..50 {
+        assert_eq!(download().await, Ok(()));
+    }
+}

@@ -109,9 +109,9 @@ async fn each_of_two_hedged_attempts_is_charged_what_it_used() {
 async fn a_limit_that_observes_goes_by_the_corrected_costs() {
     let (_env, start) = quota("max_wait = '0s'\nobserve = true");
     let mut refusals = Vec::new();
-    for used in [1, 1, 200, 1] {
+    for used in [1, 1, 200, 1, 1, 1, 1] {
         spend(start, 100, Some(used)).await.unwrap();
         refusals.push(resilience_core::snapshot().rate_limit("permits").unwrap().would_refuse);
     }
-    assert_eq!(refusals, [0, 0, 0, 1]);
+    assert_eq!(refusals, [0, 0, 0, 1, 2, 3, 4]);
 }

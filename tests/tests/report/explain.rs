@@ -208,3 +208,19 @@ async fn the_key_moves_on_once_a_retry_is_past_the_write_in_doubt() {
     let (_, report) = explain(order(&mut shipment)).await;
     assert_eq!((report.in_doubt(), report.idempotency_key()), (true, Some(&*shipment)));
 }
+
+#[tokio::test]
+async fn the_key_stays_if_the_write_in_doubt_is_only_refused_again() {
+    #[resilient(retries = 1, backoff = "none")]
+    async fn pay(first: &str, second: &str) -> Result<(), http::Error> {
+        let send = |url, step| client().post(url).idempotency_key_for(step).send_checked();
+        match send(first, "first").await {
+            Err(_) if attempt::number() == 2 => send(second, "second").await.map(drop),
+            result => result.map(drop),
+        }
+    }
+    let _env = isolate();
+    let first = Server::new([status(503), status(429)]).await;
+    let (_, report) = explain(pay(&first.url, &Server::new([status(503)]).await.url)).await;
+    assert_eq!(report.idempotency_key(), Some(&*first.values("idempotency-key")[0]));
+}

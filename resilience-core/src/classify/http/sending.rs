@@ -177,6 +177,9 @@ impl Sending {
     }
 
     pub(super) fn failed(self, verdict: &mut Verdict) {
+        if self.key.is_some() {
+            context::innermost(|scope| scope.notes.effects.doubt.note_failure());
+        }
         // The body may turn this error into one that says less.
         if self.write.is_some() && verdict.leaves_doubt() {
             context::innermost(|scope| scope.notes.effects.doubt.raise(self.key.clone()));

@@ -80,14 +80,14 @@ impl BreakerPermit {
         }
     }
 
-    /// Counts a success whose time says nothing, since it is mostly idle. A body that is still running
+    /// Counts an outcome whose time says nothing, since it is mostly idle. A body that is still running
     /// goes on either way, and a new ticket only lets its next outcome count.
-    pub(crate) fn checkpoint(&mut self, is_running: bool) {
-        let (breaker, success) = (&self.breaker, Outcome::Success);
+    pub(crate) fn go_on_after(&mut self, outcome: Outcome, is_running: bool) {
+        let breaker = &self.breaker;
         if let Some(ticket) = self.ticket.take() {
             breaker.announce(match ticket.kind {
-                TicketKind::Classic => breaker.circuit.settle(ticket, success, None, Time::now),
-                _ => breaker.circuit.settle_adaptive(ticket, success, || None, Time::now),
+                TicketKind::Classic => breaker.circuit.settle(ticket, outcome, None, Time::now),
+                _ => breaker.circuit.settle_adaptive(ticket, outcome, || None, Time::now),
             });
         }
         if is_running {

@@ -192,7 +192,12 @@ impl QuotaLine {
         self.supply.pace.expect(cost);
         let due = self.supply.due(self.ahead_of_newcomer(priority), now);
         self.expect_first();
-        (due.max(self.promised_until[priority as usize].before(self.lead)) - now, self.max_wait)
+        (due - now, self.max_wait)
+    }
+
+    /// How long the attempts in a bulkhead's queue will need the quota for.
+    pub(super) fn promised_for(&self, priority: Priority, now: Time) -> Nanos {
+        self.promised_until[priority as usize].before(self.lead) - now
     }
 
     /// A place at the back, unless its turn would come too late.

@@ -109,11 +109,13 @@ impl RateLimit {
         self.counts.observer.is_on()
     }
 
-    /// Counts an attempt that it lets by, if that would have waited too long.
-    pub(crate) fn observe(&self, cost: u32, now: Time) {
-        if !lock(&self.line).pretend_to_pay(cost, now) {
+    /// Says whether an attempt that it lets by would have been paid for in time, and counts it if not.
+    pub(crate) fn observe(&self, cost: u32, now: Time) -> bool {
+        let is_in_time = lock(&self.line).pretend_to_pay(cost, now);
+        if !is_in_time {
             self.counts.observer.count(Kind::RateLimit, self.name());
         }
+        is_in_time
     }
 
     /// Notes a refusal for quota, and says whether there have been so many with no success
@@ -132,6 +134,12 @@ impl RateLimit {
     /// How long a newcomer would wait, and how long one may.
     pub(crate) fn outlook(&self, priority: Priority, cost: u32, now: Time) -> (Nanos, Nanos) {
         lock(&self.line).outlook(priority, cost, now)
+    }
+
+    /// How long until a newcomer is neither held nor refused.
+    pub(crate) fn admits_in(&self, priority: Priority, cost: u32, now: Time) -> Nanos {
+        let mut line = lock(&self.line);
+        line.outlook(priority, cost, now).0.max(line.promised_for(priority, now))
     }
 
     pub(crate) fn is_paused(&self, now: Time) -> bool {

@@ -162,8 +162,10 @@ async fn after_progress_a_write_is_sent_under_its_old_key_or_not_at_all() {
         resilience_core::attempt::progress(1);
         Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into())
     }
-    let cases: [(Build, usize); 3] = [
-        (|request, _| request.body("same").idempotency_key(), 3),
+    let cases: [(Build, usize); 4] = [
+        (|request, _| request.body("same").idempotency_key_for("stream"), 3),
+        // It may be the next of several equal writes, which the old key would lose.
+        (|request, _| request.body("same").idempotency_key(), 1),
         (|request, number| request.body(number).idempotency_key(), 1),
         (|request, number| request.header("idempotency-key", number), 1),
     ];

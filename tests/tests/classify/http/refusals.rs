@@ -14,7 +14,10 @@ async fn an_unprocessed_request_had_no_effect() {
         for body in ["", "order"] {
             let (url, requests) = frames::serve(answer).await;
             let (_, error) = failure(|| client.post(&url).body(body)).await;
-            assert_eq!((requests.load(Relaxed), class(&error)), (4, Class::NoEffect), "{answer:?}");
+            let found = (requests.load(Relaxed), class(&error));
+            // From 0.13.6, a client that never retries keeps no empty body, so a redirect cannot be ruled out.
+            let is_unproven = body.is_empty() && found == (1, Class::Transient);
+            assert!(found == (4, Class::NoEffect) || is_unproven, "{answer:?}: {found:?}");
         }
     }
 }

@@ -4,7 +4,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-#[resilient(retries = 5, timeout = "10s", stop_on = shutdown.cancelled())]
+#[resilient(retries = 5, timeout = "10s", stop_on = shutdown.cancelled(), idempotency_key = format!("deliver/{url}"))]
 async fn deliver(
     client: &reqwest::Client,
     url: &str,
@@ -14,7 +14,7 @@ async fn deliver(
     Ok(())
 }
 
-/// Gives the URLs that were not delivered, to be saved for the next start.
+/// Gives the URLs that may not have been delivered, for the next start. Each names one delivery.
 pub async fn deliver_all(urls: Vec<String>) -> std::io::Result<Vec<String>> {
     let (client, shutdown) = (reqwest::Client::new(), CancellationToken::new());
     let (mut terminate, token) = (signal(SignalKind::terminate())?, shutdown.clone());

@@ -39,7 +39,7 @@ async fn ask_backup(
     stream(client, url, prompt, show).await
 }
 
-// No attribute, since only `answer`'s own mark stops its fallback.
+// No attribute, since only a `mark_effect()` in `answer`'s own attempt stops its fallback.
 async fn stream(client: &Client, url: &str, prompt: &str, show: &impl Fn(String)) -> Result<()> {
     let response = client.post(url).body(prompt.to_owned()).send_checked().await?;
     let mut lines = response.bytes_stream().map_err(io::Error::other).into_async_read().lines();
