@@ -139,7 +139,6 @@ pub(super) fn pushback(headers: &HeaderMap) -> Option<RetryOrder> {
     values(headers, PUSHBACK).map(advice).max()
 }
 
-#[cfg(any(feature = "tower", feature = "idempotency"))]
 pub(crate) fn callers_priority(headers: &HeaderMap) -> Priority {
     let is_lowered = values(headers, PRIORITY)
         .any(|value| value.eq_ignore_ascii_case(Priority::Background.as_str()));
@@ -147,7 +146,6 @@ pub(crate) fn callers_priority(headers: &HeaderMap) -> Priority {
 }
 
 /// What an outgoing request says, if anything.
-#[cfg(any(feature = "reqwest", feature = "tonic"))]
 pub(super) fn own_priority() -> Option<&'static str> {
     Some(crate::context::priority()).filter(|it| *it != Priority::Normal).map(Priority::as_str)
 }
